@@ -6,9 +6,11 @@ KERNELS := $(wildcard pyquant/_ext/*.pyx pyquant/_ext/*.pxd pyquant/_ext/*.h)
 TORCH ?= torch==2.13.0
 PEERS := quapy==0.2.3 mlquantify==0.5.1 quadprog
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+PYTHONS ?= 3.11 3.14
+TESTS ?= tests
 R_SKIPPED := The R tests were skipped: no micromamba, mamba or conda is on the path.
 
-.PHONY: demo test test-python test-r lint docs benchmark sanitize
+.PHONY: demo test test-versions test-python test-r lint docs benchmark sanitize
 
 demo: .venv/package
 	$(BIN)/python examples/demo.py
@@ -29,6 +31,12 @@ else
 test-r: .venv/test .renv/ready
 	PYQUANT_REQUIRE_R=1 .renv/bin/python -m pytest -q -n 2 tests/r/live
 endif
+
+# The lowest and the newest version of every dependency, on the oldest and the newest Python.
+test-versions: $(foreach python,$(PYTHONS),versions-$(python)-lowest-direct versions-$(python)-highest)
+
+versions-%:
+	sh tests/versions.sh "$(CONDA)" $(firstword $(subst -, ,$*)) $(patsubst $(firstword $(subst -, ,$*))-%,%,$*) $(TESTS)
 
 lint: .venv/test
 	$(BIN)/ruff check .

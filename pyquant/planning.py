@@ -12,6 +12,7 @@ from pyquant.data.checks import check_count, check_number, listing
 from pyquant.data.design import Design
 from pyquant.data.labels import class_vector, match_labels
 from pyquant.inference import curves
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.intervals import ScoreIntervals
 from pyquant.inference.linearisation import Linearisation
 from pyquant.inference.request import Uncertainty
@@ -158,7 +159,7 @@ def _from_model(model: Quantifier, shares: Any) -> _Study:
         spread = linear.spread + curves.unseen_spread(labelled)
         curve = curves.training_curve(spread, inner, labelled) + curves.BINOMIAL / unlabelled
         curve += curves.target_curve(linear.spread, inner, unlabelled)
-        training, target = covariance(p**2 / labelled), one_row / unlabelled
+        training, target = map(Covariance.of, (covariance(p**2 / labelled), one_row / unlabelled))
         df = np.full(len(p), max(labelled.sum() - len(p), 1))
         return Uncertainty(
             training + target,

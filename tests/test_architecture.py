@@ -12,7 +12,7 @@ import pyquant as pq
 PACKAGE = Path(pq.__file__).parent
 # Each part may import those on earlier lines.
 FLOW = [
-    "_ext _typing _progress errors limits __version__",
+    "_ext _typing _progress wording errors limits __version__",
     "_threads",
     "data",
     "scores datasets",

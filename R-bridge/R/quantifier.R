@@ -49,7 +49,7 @@ quantifier.default <- function(x, y, method = NULL, ...) {
   if (is.list(options[["validation"]]) && length(options$validation)) {
     options$validation[[1]] <- select_columns(colnames(x), options$validation[[1]])
   }
-  model <- fit(method, select_columns(NULL, x), y, "y", options, screen = FALSE)
+  model <- fit(method, select_columns(NULL, x), y, "y", options, screen = TRUE)
   model$columns <- if (length(dim(x)) == 2) colnames(x)
   model
 }

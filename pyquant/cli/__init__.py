@@ -10,12 +10,13 @@ import os
 import pkgutil
 import sys
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from pyquant import __version__
-from pyquant.cli.outputs import with_flags
+from pyquant.cli.outputs import FlagWording
 from pyquant.errors import PyquantWarning
+from pyquant.wording import worded
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,9 +44,9 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _report(kind: str, message: object, flags: Collection[str] = ()) -> None:
+def _report(kind: str, message: object) -> None:
     line = " ".join(map(str.strip, str(message).splitlines()))
-    print(f"pyquant: {kind}: {with_flags(line, flags)}", file=sys.stderr)
+    print(f"pyquant: {kind}: {line}", file=sys.stderr)
 
 
 def _describe(error: Exception) -> str:
@@ -61,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     options = build_parser().parse_args(arguments)
-    with warnings.catch_warnings(record=True) as raised:
+    with warnings.catch_warnings(record=True) as raised, worded(FlagWording(vars(options))):
         warnings.simplefilter("always", PyquantWarning)
         try:
             options.run(options)
@@ -73,8 +74,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except Exception as error:
             if options.traceback:
                 raise
-            _report("error", _describe(error), vars(options))
+            _report("error", _describe(error))
             return 1
     for message in dict.fromkeys(str(warning.message) for warning in raised):
-        _report("warning", message, vars(options))
+        _report("warning", message)
     return 0

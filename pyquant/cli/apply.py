@@ -34,8 +34,7 @@ def add_command(commands: Any) -> None:
         help="a type in your own classifier that may be loaded; repeat it for more",
     )
     add_file_options(parser)
-    # The warnings of the fit advise these flags of `pyquant fit`.
-    parser.set_defaults(run=run, exclude=None, categorical=None)
+    parser.set_defaults(run=run, categorical=None)  # advice may name this flag of `pyquant fit`
 
 
 def run(options: argparse.Namespace) -> None:

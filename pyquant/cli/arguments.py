@@ -11,7 +11,6 @@ from pyquant.cli.outputs import (
     add_output_options,
     check_outputs,
     output_format,
-    with_flags,
     write_table,
 )
 
@@ -177,9 +176,8 @@ def report(result: "Result", options: argparse.Namespace) -> None:
     alpha = round(1 - options.level, 15)
     for warning in result.warnings:  # a saved model's were raised when it was fitted
         warnings.warn(warning, stacklevel=1)
-    worded = tuple(type(own)(with_flags(str(own), vars(options))) for own in result.warnings)
     on_screen = options.output is None and sys.stdout.isatty()  # where they follow anyway
-    summary = replace(result, warnings=() if on_screen else worded).summary(alpha)
+    summary = replace(result, warnings=() if on_screen else result.warnings).summary(alpha)
     write_table(
         result.summary_frame(alpha),
         options,

@@ -71,9 +71,10 @@ def run(options: argparse.Namespace) -> None:
         raise ValueError("--score-type describes --scores, which is not given.")
     reading = {} if options.score_type is None else {"score_type": options.score_type}
     precomputed = options.scores is not None
+    training = arguments.roles(TrainingColumns, options)
     X, fitting = training_rows(
-        Source.of(options.train, "TRAIN", file_options(options)),
-        arguments.roles(TrainingColumns, options),
+        Source.of(options.train, "TRAIN", file_options(options), training.names()),
+        training,
         options.drop_missing,
         method_for("PACC", reading, precomputed=precomputed),
         [],

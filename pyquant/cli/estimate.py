@@ -29,10 +29,11 @@ def run(options: argparse.Namespace) -> None:
     from pyquant.workflow.training import TrainingColumns
 
     arguments.check_report(options, options.train, options.target)
+    training = arguments.roles(TrainingColumns, options)
     result = estimate_sources(
         arguments.chosen_method(options),
-        Source.of(options.train, "TRAIN", file_options(options, 0, 2)),
-        arguments.roles(TrainingColumns, options),
+        Source.of(options.train, "TRAIN", file_options(options, 0, 2), training.names()),
+        training,
         arguments.target_table(options, file_options(options, 1, 2)),
         arguments.inference(options),
     )

@@ -33,10 +33,11 @@ def run(options: argparse.Namespace) -> None:
 
     check_outputs([options.output], [options.train])
     reading = file_options(options)
+    training = arguments.roles(TrainingColumns, options)
     model = fit_source(
         arguments.chosen_method(options),
-        Source.of(options.train, "TRAIN", reading),
-        arguments.roles(TrainingColumns, options),
+        Source.of(options.train, "TRAIN", reading, training.names()),
+        training,
         options.drop_missing,
     )
     inputs = inputs_of(model)

@@ -13,14 +13,14 @@ def _separator(text: str) -> str:
 
 # name: (metavar, type, help)
 FILE_OPTIONS: dict[str, tuple[str, Any, str]] = {
-    "sep": ("CHAR", _separator, "between cells: a comma by default; 'tab' for a tab"),
+    "sep": ("CHAR", _separator, "between cells, if it cannot be told; 'tab' for a tab"),
     "quote": ("CHAR", str, "round cells that hold the separator; '' for none"),
     "encoding": ("NAME", str, "UTF-8 by default; such as cp1252 or utf-16"),
-    "decimal": ("CHAR", str, "the decimal mark: a point by default"),
+    "decimal": ("CHAR", str, "the decimal mark, if it cannot be told"),
     "thousands": ("CHAR", str, "the mark between thousands"),
     "date_format": ("FORMAT", str, "such as %%d/%%m/%%Y"),
     "sheet": ("NAME", str, "a workbook's sheet, or a data frame in an .RData file"),
-    "skip": ("N", int, "lines above the header"),
+    "skip": ("N", int, "lines above the header, if it cannot be found"),
     "skip_after_header": ("N", int, "lines between the header and the data"),
     "skip_footer": ("N", int, "lines below the data"),
 }

@@ -8,13 +8,14 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pyquant.wording import Wording
+
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMATS = ("text", "csv", "json", "html", "latex", "xlsx")
 SUFFIXES = {".csv": "csv", ".json": "json", ".html": "html", ".tex": "latex", ".xlsx": "xlsx"}
 FORMULA = re.compile(r"\s*(=|[-+@](?![\d.]*$))")  # as a spreadsheet would take it
-KEYWORD = re.compile(r"""(?<![\w'"-])(\w+)=(?:'([^']*)'|"([^"]*)"|(\d+|True)\b)""")
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> Any:
@@ -34,17 +35,20 @@ def output_format(options: argparse.Namespace) -> str:
     return chosen
 
 
-def with_flags(message: str, flags: Collection[str]) -> str:
-    """Advice such as `sep=';'` names the command's flag instead."""
+class FlagWording(Wording):
+    """Advice names one of the command's `flags`, or else an option of the method."""
 
-    def as_flag(match: re.Match[str]) -> str:
-        name, single, double, bare = match.groups()
-        if name not in flags:
-            return match[0]
-        flag, value = f"--{name.replace('_', '-')}", single or double or bare or ""
-        return flag if bare == "True" else f"{flag} {shlex.quote(value)}"
+    def __init__(self, flags: Collection[str]) -> None:
+        self.flags = flags
 
-    return KEYWORD.sub(as_flag, message)
+    def option(self, name: str, value: Any) -> str:
+        if name not in self.flags:
+            return f"--option {shlex.quote(f'{name}={value}')}"
+        flag = f"--{name.replace('_', '-')}"
+        return flag if value is True else f"{flag} {shlex.quote(str(value))}"
+
+    def row(self, position: int) -> str:
+        return f"in row {position + 1:,} of the data"
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:

@@ -2,53 +2,37 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyquant._typing import Floats, Ints
+from pyquant.data import notation
 from pyquant.data.checks import listing
 from pyquant.data.formats.options import FileOptions
 from pyquant.data.inputs import holds_text
+from pyquant.data.notation import read_dates, read_numbers
 from pyquant.data.spelling import spell, tidy
 from pyquant.errors import DataWarning, warn
+from pyquant.wording import option
 
 # Among numbers, truth values or dates, these are missing: the first as programs write it, and the
 # second as people do, which is reported.
 WRITTEN_MISSING = frozenset({"na", "nan", "<na>", "nat", "null", "none", ".", "\\n"})
 TYPED_MISSING = re.compile(r"\?+|-+|[−–—]|n/a|#n/a|#name\?|#[a-z/0]+!")
 TRUTH = {"true": True, "false": False}
-CODE = re.compile(r"^[+-]?(0\d|\d{17,}$)", re.MULTILINE)  # a number would lose some digits
-ISO_DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?([ T]\d\d:\d\d.*)?")
-OTHER_DATES = {
-    r"\d\d?/\d\d?/\d{4}": ("%d/%m/%Y", "%m/%d/%Y"),
-    r"\d\d?/\d\d?/\d\d": ("%d/%m/%y", "%m/%d/%y"),
-    r"\d\d?-\d\d?-\d{4}": ("%d-%m-%Y", "%m-%d-%Y"),
-    r"\d\d?\.\d\d?\.\d{4}": ("%d.%m.%Y",),
-    r"\d\d? [A-Za-z]{3} \d{4}": ("%d %b %Y",),
-    r"\d\d?-[A-Za-z]{3}-\d{4}": ("%d-%b-%Y",),
-}
-MARKS = ((".", None), (",", None), (".", ","), (",", "."), (",", " "), (".", " "), (".", "'"))
-NUMBER_LIKE = re.compile(r"[-−–－+\d.,' eE]+")
-TYPESET_MINUS = re.compile("[−–－]")  # the minus sign, an en dash, and the full-width one
-DIGITS = r"[.,]?\d[\d.,' ]*"
-# Ways of showing a number, and what to type instead. Each could also be a code, so none is read.
-DISPLAYS = {
-    rf"\([$€£¥]? ?{DIGITS}[%$€£¥]?\)": "in brackets. If they are negative, put a minus sign first",
-    rf"{DIGITS}[-−–]": "with a minus sign after them. Put it first",
-    rf"[-+−]?{DIGITS}%": "with a percent sign. Remove it",
-    rf"[-+−]?([$€£¥] ?[-−]?{DIGITS}|{DIGITS}[$€£¥])": "with a currency sign. Remove it",
-}
+CODE = r"^\s*[+-]?(?:0\d|\d{17,}\s*$)"  # a number would lose some digits
+GAPS = ("", "NA", "NaN", "nan", "NULL", "None", ".")
+SAMPLE_ROWS = 500
 MOSTLY = 0.9  # of the filled cells
 FEW_NUMBERS = 10  # so few distinct ones beside a word are a scale, such as 0, 1, 2, "3+"
 
 
 def looks_missing(text: str) -> bool:
     """Of a class or group. "None" and a dash are likely names, as in a symptom or a test result."""
-    text = text.lower()
-    marker = text in WRITTEN_MISSING or TYPED_MISSING.fullmatch(text) is not None
-    return marker and text not in ("none", "-")
+    return _is_gap(text) and text.lower() not in ("none", "-")
 
 
 def _distinct(column: pd.Series, missing: Sequence[str]) -> tuple[Ints, list[str]]:
@@ -71,27 +55,52 @@ def as_text(column: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     return _spread(np.array(texts, dtype=object), codes, column)
 
 
-def as_categories(column: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
-    """Categories as typed. They keep any order they have; numbers go by size, words by letter."""
-    codes, texts = _distinct(column, missing)
+def as_categories(column: pd.Series, options: FileOptions) -> pd.Series:
+    """Categories as typed, in any order that they have, or else by size, date or letter."""
+    codes, texts = _distinct(column, options.missing)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        order = _distinct(pd.Series(column.cat.categories), missing)[1]
-    else:
-        sizes = _numbers(texts, ".", None)
-        by_size = zip(sizes if np.isfinite(sizes).all() else texts, texts, strict=True)
-        order = [text for _, text in sorted(by_size)]
-    ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
-    return _spread(pd.Categorical(texts, order, ordered=ordered), codes, column)
+        order = _distinct(pd.Series(column.cat.categories), options.missing)[1]
+        return _spread(pd.Categorical(texts, order, ordered=column.cat.ordered), codes, column)
+    keys: Any = read_numbers(texts, options.decimal or ".")
+    if not np.isfinite(keys).all():
+        readings = read_dates(texts, options.date_format)
+        if len({tuple(dates.argsort()) for dates in readings.values()}) > 1:
+            raise ValueError(f"Column {column.name!r} {_ambiguous_dates(texts, readings)}")
+        keys = next(iter(readings.values()), texts)
+    order = [text for _, text in sorted(zip(keys, texts, strict=True))]
+    return _spread(pd.Categorical(texts, order), codes, column)
 
 
-def as_stored(column: pd.Series, missing: Sequence[str]) -> pd.Series:
+def as_stored(column: pd.Series, options: FileOptions) -> pd.Series:
     """A column whose type the file gives, tidied as text is."""
     if holds_text(column):
-        categorical = isinstance(column.dtype, pd.CategoricalDtype)
-        return (as_categories if categorical else as_text)(column, missing)
-    numbers = _numbers(missing, ".", None)
+        declared = isinstance(column.dtype, pd.CategoricalDtype)
+        return as_categories(column, options) if declared else as_text(column, options.missing)
+    numbers = read_numbers(options.missing, ".")
     absent = column.isin(numbers[~np.isnan(numbers)]) if column.dtype.kind in "iuf" else False
     return column.mask(absent) if np.any(absent) else column
+
+
+def with_conventions(frame: pd.DataFrame, options: FileOptions) -> FileOptions:
+    """With the decimal mark and the order of day and month, if some column leaves no doubt."""
+    marks, formats = set(), set()
+    for _, column in frame.iloc[:SAMPLE_ROWS].items():
+        cells = column.dropna().unique()[:50] if isinstance(column.dtype, pd.StringDtype) else ()
+        texts = [text for text in map(tidy, cells) if text and not _is_gap(text)]
+        if texts and any(map(str.isdigit, texts[0])):
+            fitting = [m for m in ".," if not np.isnan(read_numbers(texts, m, True)).any()]
+            marks |= set(fitting) if len(fitting) == 1 else set()
+            readings = {} if fitting else read_dates(texts, None)
+            formats |= set(readings) - {"ISO8601"} if len(readings) == 1 else set()
+    return replace(
+        options,
+        decimal=options.decimal or (marks.pop() if len(marks) == 1 else None),
+        date_format=options.date_format or (formats.pop() if len(formats) == 1 else None),
+    )
+
+
+def _is_gap(text: str) -> bool:
+    return text.lower() in WRITTEN_MISSING or TYPED_MISSING.fullmatch(text.lower()) is not None
 
 
 def as_values(column: pd.Series, options: FileOptions, *, strict: bool = False) -> pd.Series:
@@ -99,25 +108,35 @@ def as_values(column: pd.Series, options: FileOptions, *, strict: bool = False) 
 
     Text that is nearly one of those is reported, or with `strict` refused.
     """
+    if (measured := _measurements(column, options)) is not None:
+        return measured
     codes, texts = _distinct(column, options.missing)
-    numbers = _numbers(texts, options.decimal, options.thousands)
+    numbers = _numbers(texts, column.name, options.decimal)
     words = [texts[at] for at in np.flatnonzero(np.isnan(numbers))]
-    marks = [word for word in words if TYPED_MISSING.fullmatch(word.lower())]
-    absent = {*marks, *(word for word in words if word.lower() in WRITTEN_MISSING)}
+    absent = set(filter(_is_gap, words))
+    marks = [word for word in words if word in absent and word.lower() not in WRITTEN_MISSING]
     words = [word for word in words if word not in absent]
     values: Any = None
+    problem = None
     if not words:
-        if not CODE.search("\n".join(texts)) and (len(absent) < len(texts) or len(absent) < 2):
-            values = _tidy_numbers(numbers, texts, column.name, options)
-    elif len(words) + len(absent) == len(texts):
-        filled = [None if text in absent else text for text in texts]
-        if all(word.lower() in TRUTH for word in words):
-            values = pd.array([text and TRUTH[text.lower()] for text in filled], dtype="boolean")
-        else:
-            values = _dates(filled, words, options.date_format)
+        coded = re.search(CODE, "\n".join(texts), re.MULTILINE)
+        if not coded and (len(absent) < len(texts) or len(absent) < 2):
+            _report_codes(numbers, texts, column.name)
+            values = _tidy_numbers(numbers, options)
+    elif len(words) + len(absent) < len(texts):
+        problem = _stray_words(codes, texts, numbers, words)
+    elif all(word.lower() in TRUTH for word in words):
+        values = pd.array([TRUTH.get(text.lower()) for text in texts], dtype="boolean")
+    elif len(readings := read_dates(words, options.date_format)) == 1:
+        values = pd.Series(*readings.values(), words).reindex(texts).array
+    else:
+        problem = _ambiguous_dates(words, readings) if readings else _stray_dates(words)
+    if problem:
+        problem += f" If it holds codes, pass {option('categorical', column.name)}."
+        if strict:
+            raise ValueError(f"Column {column.name!r} {problem}")
+        warn(f"Column {column.name!r} is read as text. It {problem}", DataWarning)
     if values is None:
-        if words:
-            _report_near_miss(column.name, codes, texts, numbers, words, strict)
         return _spread(np.array(texts, dtype=object), codes, column)
     if marks:
         warn(f"In column {column.name!r}, {listing(marks)} counts as missing.", DataWarning)
@@ -125,74 +144,60 @@ def as_values(column: pd.Series, options: FileOptions, *, strict: bool = False) 
     return typed.astype(bool) if typed.dtype == "boolean" and not typed.hasnans else typed
 
 
-def _numbers(texts: Sequence[str], decimal: str, thousands: str | None) -> Floats:
-    """NaN for whatever is no number."""
-    cells = pd.Series(texts, dtype=object)
-    if TYPESET_MINUS.search("".join(texts)):
-        cells = cells.str.replace(TYPESET_MINUS, "-", regex=True)
-    if thousands is not None and len(cells):
-        mark, point = re.escape(thousands), re.escape(decimal)
-        grouped = cells.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({mark}\d{{3}})+({point}\d*)?")
-        cells = cells.mask(grouped, cells.str.replace(thousands, ""))
-    if decimal != "." and len(cells):
-        cells = cells.str.translate(str.maketrans(",.", ".,"))
-    valid = pd.to_numeric(cells, errors="coerce").notna()
-    return cells.where(valid).to_numpy(dtype=float)  # unlike to_numeric, exact to the last bit
+def _measurements(column: pd.Series, options: FileOptions) -> pd.Series | None:
+    """A long column of many different plain numbers, which need not be read value by value."""
+    head = column.iloc[:SAMPLE_ROWS]
+    if not isinstance(column.dtype, pd.StringDtype) or head.nunique() < SAMPLE_ROWS // 5:
+        return None
+    numbers = notation.cast_numbers(column, options.decimal or ".", [*GAPS, *options.missing])
+    if numbers is None:
+        return None
+    values = _tidy_numbers(numbers, options)
+    whole = not np.nansum(numbers[:SAMPLE_ROWS] % 1)
+    if (column if whole else head).str.contains(CODE).any():
+        return None
+    return pd.Series(values, column.index, name=column.name, copy=False)
 
 
-def _tidy_numbers(numbers: Floats, texts: list[str], name: Any, options: FileOptions) -> Any:
-    declared = _numbers(options.missing, options.decimal, options.thousands)
-    numbers = np.where(np.isin(numbers, declared), np.nan, numbers)
+def _numbers(texts: list[str], name: Any, decimal: str | None) -> Floats:
+    """Under the decimal mark that reads most of them. A few signed values are grades or codes."""
+    displayed = len(texts) > FEW_NUMBERS
+    if decimal or not any("," in text for text in texts):
+        return read_numbers(texts, decimal or ".", displayed)
+    point, comma = (read_numbers(texts, mark, displayed) for mark in ".,")
+    if (np.isnan(point) == np.isnan(comma)).all() and (point < comma).any() | (point > comma).any():
+        example = texts[int(np.nanargmax(abs(point - comma)))]
+        raise ValueError(
+            f"Column {name!r} has numbers such as {example!r}, which can be read in two ways. Pass "
+            f"{option('decimal', '.')} or {option('decimal', ',')}."
+        )
+    return comma if np.isnan(comma).sum() < np.isnan(point).sum() else point
+
+
+def _tidy_numbers(numbers: Floats, options: FileOptions) -> Any:
+    if options.missing:
+        declared = read_numbers(options.missing, options.decimal or ".")
+        numbers = np.where(np.isin(numbers, declared), np.nan, numbers)
+    parts = (numbers[:SAMPLE_ROWS], numbers)
+    whole = all(((own == own.round()) & (abs(own) <= 2**53)).all() for own in parts)
+    return numbers.astype(np.int64) if whole and len(numbers) else numbers
+
+
+def _report_codes(numbers: Floats, texts: list[str], name: Any) -> None:
     sizes = pd.Series(numbers)
     twice = sizes[sizes.duplicated(keep=False) & (sizes % 1 > 0)].sort_values()
     if len(twice):
         warn(
             f"In column {name!r}, {listing(texts[at] for at in twice.index[:2])} are read as one "
-            f"number. If they are codes, pass categorical={name!r}.",
+            f"number. If they are codes, pass {option('categorical', name)}.",
             DataWarning,
         )
-    whole = len(sizes) and ((sizes % 1 == 0) & (sizes.abs() <= 2**53)).all()
-    return numbers.astype(np.int64) if whole else numbers
-
-
-def _dates(filled: list[str | None], words: list[str], date_format: str | None) -> Any:
-    layout = "ISO8601" if all(map(ISO_DATE.fullmatch, words)) else date_format
-    if layout is None:
-        return None
-    dates = pd.to_datetime(filled, format=layout, errors="coerce", utc=True).tz_localize(None)
-    return dates.array if dates.notna().sum() == len(words) else None
-
-
-def _report_near_miss(
-    name: Any, codes: Ints, texts: list[str], numbers: Floats, words: list[str], strict: bool
-) -> None:
-    otherwise = f"If it holds codes, pass categorical={name!r}."
-    readings: dict[str, str] = {}  # the plainest for each decimal mark
-    for decimal, thousands in MARKS if NUMBER_LIKE.fullmatch(words[0]) else ():
-        if np.isfinite(_numbers(words, decimal, thousands)).all():
-            grouped = f" with thousands={thousands!r}" if thousands else ""
-            readings.setdefault(decimal, f"decimal={decimal!r}{grouped}")
-    if readings:
-        raise ValueError(
-            f"Column {name!r} has numbers such as {words[0]!r}. Say how they are written: "
-            f"{', or '.join(readings.values())}. {otherwise}"
-        )
-    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    problem = (
-        _displayed_numbers(texts, numbers, counts)
-        or _stray_words(name, codes, texts, numbers, words, counts)
-        or _other_dates(texts, counts)
-    )
-    if problem and strict:
-        raise ValueError(f"Column {name!r} {problem} {otherwise}")
-    if problem:
-        warn(f"Column {name!r} is read as text. It {problem} {otherwise}", DataWarning)
 
 
 def report_numbers_as_text(column: pd.Series) -> None:
     """Warn of measurements that a few words have turned into text."""
     codes, texts = _distinct(column, ())
-    numeric = ~np.isnan(_numbers(texts, ".", None))
+    numeric = ~np.isnan(read_numbers(texts, "."))
     counts = np.bincount(codes[codes >= 0], minlength=len(texts))
     if numeric.sum() > FEW_NUMBERS and counts[numeric].sum() >= MOSTLY * counts.sum():
         words = [texts[at] for at in np.flatnonzero(~numeric)]
@@ -205,56 +210,33 @@ def report_numbers_as_text(column: pd.Series) -> None:
         )
 
 
-def _displayed_numbers(texts: list[str], numbers: Floats, counts: Ints) -> str | None:
-    cells = pd.Series(texts, dtype=object)
-    shown = cells.str.fullmatch("|".join(DISPLAYS)).to_numpy(dtype=bool)
-    numeric = shown | ~np.isnan(numbers)
-    if not shown.any() or numeric.sum() <= FEW_NUMBERS or counts[numeric].sum() < counts.sum() / 2:
-        return None
-    example = texts[shown.argmax()]
-    how = next(how for pattern, how in DISPLAYS.items() if re.fullmatch(pattern, example))
-    return f"has numbers such as {example!r}, {how}."
-
-
-def _stray_words(
-    name: Any, codes: Ints, texts: list[str], numbers: Floats, words: list[str], counts: Ints
-) -> str | None:
-    numeric = ~np.isnan(numbers)
+def _stray_words(codes: Ints, texts: list[str], numbers: Floats, words: list[str]) -> str | None:
+    numeric, counts = ~np.isnan(numbers), np.bincount(codes[codes >= 0], minlength=len(texts))
     strays = counts[pd.Series(texts, dtype=object).isin(words)].sum()
     measured = numeric.sum() > FEW_NUMBERS and (
         len(words) <= 3 or counts[numeric].sum() >= MOSTLY * counts.sum()
     )
-    if not (measured or (numeric.any() and strays == 1 and counts.sum() > 20)):
+    if not (measured or (strays == 1 and counts.sum() > 20)):
         return None
     row = int(np.argmax(codes == texts.index(words[0]))) + 1
-    if words == [name]:
-        return f"repeats its name in row {row:,} of the data. Remove the header that stands there."
-    advice = " If that row holds units, pass skip_after_header=1." if row == strays == 1 else ""
+    units = f" If that row holds units, pass {option('skip_after_header', 1)}."
     return (
         f"is numbers except for {listing(words)}, first in row {row:,} of the data. Correct that, "
-        f"or if it means no value, pass missing={words[0]!r}.{advice}"
+        f"or if it means no value, pass {option('missing', words[0])}."
+        + units
+        * int(row == strays == 1)
     )
 
 
-def _other_dates(texts: list[str], counts: Ints) -> str | None:
-    if not any(text[:1].isdigit() for text in texts[:5]):
+def _ambiguous_dates(texts: list[str], readings: dict[str, Any]) -> str:
+    choices = " or ".join(option("date_format", own) for own in readings)
+    return f"has dates such as {texts[0]!r}, which can be read in two ways. Pass {choices}."
+
+
+def _stray_dates(words: list[str]) -> str | None:
+    dated = [bool(notation.ISO_DATE.fullmatch(w) or notation.DATE_LIKE.fullmatch(w)) for w in words]
+    if sum(dated) < MOSTLY * len(words):
         return None
-    cells = pd.Series(texts, dtype=object)
-    for pattern, layouts in {ISO_DATE.pattern: ("ISO8601",), **OTHER_DATES}.items():
-        dated = cells.map(re.compile(pattern).fullmatch).notna().to_numpy()
-        if counts[dated].sum() < MOSTLY * counts.sum():
-            continue
-        unread = {
-            layout: cells[pd.to_datetime(cells, format=layout, errors="coerce", utc=True).isna()]
-            for layout in layouts
-        }
-        fewest = min(unread.values(), key=len)
-        if layouts == ("ISO8601",):
-            return f"is dates except for {listing(fewest)}. Correct that, or declare it missing."
-        fitting = [layout for layout in layouts if len(unread[layout]) == len(fewest)]
-        return (
-            f"has dates such as {cells[dated].iloc[0]!r}"
-            + (f", and also {listing(fewest)}" if len(fewest) else "")
-            + f". Say how they are written: {' or '.join(f'date_format={f!r}' for f in fitting)}."
-        )
-    return None
+    others = [word for word, is_date in zip(words, dated, strict=True) if not is_date]
+    found = f"is dates except for {listing(others)}" if others else "has dates of no one form"
+    return f"{found}. Correct that, or declare it missing."

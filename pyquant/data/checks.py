@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyquant import wording
 from pyquant._typing import Floats, Seed
+
+SALT = 0x70797175
 
 
 def plain(value: Any) -> Any:
@@ -56,18 +59,23 @@ def as_seed(random_state: Seed) -> int:
     return check_count("random_state", random_state, 0, 2**32 - 1)
 
 
+def generator(seed: int, *stream: int) -> np.random.Generator:
+    """For draws on rows. It never repeats `default_rng(seed)`, which may have made those rows."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(SALT, *stream)))
+
+
 def refuse_rows(name: str, problem: str, bad: Any, advice: str = "") -> None:
     """Raise if any row is marked, naming how many and the first."""
     if bad.any():
         count = int(bad.sum())
         raise ValueError(
             f"{name} is {problem} in {count:,} row{'s' * (count > 1)}, "
-            f"first at position {int(bad.argmax())}. {advice}".strip()
+            f"first {wording.row(bad.argmax())}. {advice}".strip()
         )
 
 
 def from_polars(data: Any) -> Any:
-    """A Polars frame or series in pandas, without needing PyArrow. Anything else is unchanged."""
+    """A Polars frame or series in pandas. Anything else is unchanged."""
     if not type(data).__module__.startswith("polars"):
         return data
     if hasattr(data, "collect"):
@@ -94,7 +102,12 @@ def as_column(name: str, values: Any, n_rows: int | None = None) -> pd.Series:
     column = pd.Series(values, copy=False).reset_index(drop=True)
     if n_rows is not None and len(column) != n_rows:
         raise ValueError(f"{name} has {len(column):,} values for {n_rows:,} rows.")
-    refuse_rows(name, "missing (NaN)", column.isna().to_numpy(), "Fill it in or drop those rows.")
+    refuse_rows(
+        name,
+        f"missing ({wording.code('NaN', 'NA')})",
+        column.isna().to_numpy(),
+        "Fill it in or drop those rows.",
+    )
     return column
 
 

@@ -79,6 +79,11 @@ class Design:
     def observations(self) -> float:
         return float(len(self) if self.counts is None else self.counts.sum())
 
+    @property
+    def observed(self) -> float:
+        """The observations that have any weight."""
+        return float(((self.weights > 0) * (1 if self.counts is None else self.counts)).sum())
+
     @cached_property
     def squared_weights(self) -> Floats:
         """Each row's sum of squared weights over the observations that it stands for."""

@@ -12,12 +12,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.cells import report_numbers_as_text
 from pyquant.data.checks import listing, plain, refuse_rows
-from pyquant.data.spelling import positions_among, spell
+from pyquant.data.inputs import FEW_LEVELS
+from pyquant.data.spelling import merge_spellings, positions_among, spell
 from pyquant.data.tables import Columns, as_table
 from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_CATEGORIES
 
 DENSE_CELLS = 20_000_000  # a larger table that is mostly indicators stays sparse
+FEWEST_ROWS = 5
+OTHER = "(other)"
 MAX_MAGNITUDE = 1e100  # so that sums of squares stay finite
 
 
@@ -26,7 +29,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Numeric columns are kept, and dates become days. A text or categorical column becomes one
     indicator for each training category, or a single one if there are two; a category that
-    training did not have counts as missing. A sparse matrix stays sparse, and a one-dimensional
+    training did not have counts as missing. Of more than 20 categories, those with under 5 rows
+    are pooled with any new ones. A sparse matrix stays sparse, and a one-dimensional
     sequence of texts becomes TF-IDF word weights.
 
     Parameters
@@ -71,14 +75,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.dates_ = [name for name in self.numeric_ if frame[name].dtype.kind == "M"]
         self.feature_names_ = [str(name) for name in self.numeric_]
         for name in frame.columns.difference(self.numeric_, sort=False):
-            categories = sorted(map(plain, frame[name].dropna().unique()), key=str)
+            categories = _categories(frame[name])
             if len(categories) > MAX_CATEGORIES:
                 raise ValueError(
                     f"Column {name!r} has {len(categories):,} distinct values (the limit is "
                     f"{MAX_CATEGORIES:,}). Is it an ID or free text?"
                 )
-            if not isinstance(frame[name].dtype, pd.CategoricalDtype):
-                report_numbers_as_text(frame[name])
             self.categories_[name] = categories
             shown = categories[1:] if len(categories) == 2 else categories
             self.feature_names_ += [f"{name}={category}" for category in shown]
@@ -159,10 +161,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Positions among the training categories; -1 for a missing or new one."""
         codes, distinct = pd.factorize(frame[name])
         positions = np.array([*positions_among(self.categories_[name], distinct.tolist()), -1])
-        if len(new := distinct[positions[:-1] < 0]):
+        new, known = distinct[positions[:-1] < 0], self.categories_[name]
+        if OTHER in known:
+            positions[:-1][positions[:-1] < 0] = known.index(OTHER)
+        elif len(new):
+            shown = (
+                f": {listing(new)}" if len(distinct) <= FEW_LEVELS else ""
+            )  # or they may be names
             warn(
-                f"Column {name!r} has values that training did not, which count as missing: "
-                f"{listing(new)}.",
+                f"Column {name!r} has values that training did not, which count as missing{shown}.",
                 DataWarning,
             )
         return positions[codes]
@@ -190,6 +197,16 @@ def word_weights(vocabulary: list[str] | None = None) -> TfidfVectorizer:
     )
 
 
+def _categories(column: pd.Series) -> list[Any]:
+    """Among many, the rare ones are pooled: they teach little, and could identify a person."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        report_numbers_as_text(column)
+    counts = merge_spellings(column, f"Column {column.name!r}").value_counts()
+    counts = counts[counts > 0]
+    common = counts[counts >= FEWEST_ROWS] if len(counts) > FEW_LEVELS else counts
+    return sorted(map(plain, common.index), key=str) + [OTHER] * (len(common) < len(counts))
+
+
 def _as_frame(X: Table) -> pd.DataFrame:
     if X.ndim > 2:
         raise ValueError(f"X must have one or two dimensions, but its shape is {X.shape}.")
@@ -209,9 +226,7 @@ def _is_free_text(column: pd.Series) -> bool:
 def _texts(X: Table) -> pd.Series:
     if X.ndim != 1:
         raise ValueError(f"The model was fitted on one text for each row, not shape {X.shape}.")
-    texts = pd.Series(X)
-    refuse_rows("The text", "missing", texts.isna().to_numpy(), 'Use "" for no text.')
-    return texts.astype(str)
+    return pd.Series(X).fillna("").astype(str)
 
 
 def _as_numbers(column: pd.Series, name: Any) -> Floats:

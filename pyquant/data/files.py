@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pyquant.data.cells import as_categories, as_stored, as_text, as_values
+from pyquant.data.cells import as_categories, as_stored, as_text, as_values, with_conventions
 from pyquant.data.formats import Cells, read_cells
 from pyquant.data.formats.options import FileOptions
 from pyquant.data.spelling import as_names, find_columns, spell, tidy
@@ -21,18 +21,19 @@ def read_table(
     sep: str | None = None,
     quote: str = '"',
     encoding: str | None = None,
-    decimal: str = ".",
+    decimal: str | None = None,
     thousands: str | None = None,
     date_format: str | None = None,
     sheet: str | None = None,
-    skip: int = 0,
+    skip: int | None = None,
     skip_after_header: int = 0,
     skip_footer: int | None = None,
 ) -> pd.DataFrame:
     """A table from a local CSV, TSV, Excel, Parquet, Stata, SPSS, SAS or R file.
 
     The name's ending gives the format. Spaces round names and cells are removed, and an empty
-    cell is missing. A file that does not fit the options raises an error that names the option.
+    cell is missing. How the file was saved is worked out. Where that is ambiguous, an error
+    names the option that settles it.
 
     Parameters
     ----------
@@ -43,17 +44,18 @@ def read_table(
     missing : value or values
         More cells that mean "no value", in any column, such as `"Don't know"` or `-99`.
     sep, quote : str
-        The separator (a comma; a tab in .tsv files) and the quote mark (`""` for none).
+        The separator, if no comma, semicolon, tab or bar; and the quote mark (`""` for none).
     encoding : str
-        UTF-8 by default, or what a Stata, SPSS, SAS or R file declares.
+        By default UTF-8, or what a byte-order mark or a Stata, SPSS, SAS or R file declares.
     decimal, thousands : str
         The marks in numbers that are stored as text.
     date_format : str
-        Such as `"%d/%m/%Y"`. Dates that start with the year need none.
+        Such as `"%d/%m/%Y"`. It is needed only if day and month could change places.
     sheet : str
-        A workbook's sheet (the first by default), or a data frame in an .RData file.
+        A workbook's sheet (by default the first visible table), or a data frame in an .RData file.
     skip, skip_after_header, skip_footer : int
-        Lines to leave out above the header, just below it, and at the end.
+        Lines to leave out above the header, just below it, and at the end. By default titles,
+        notes and totals are recognised.
     """
     options = FileOptions(
         sep=sep,
@@ -68,7 +70,8 @@ def read_table(
         date_format=date_format,
         missing=tuple(tidy(spell(value)) for value in as_names(missing)),
     )
-    cells = read_cells(path, options)
+    named = [*as_names(None if isinstance(text, bool) else text), *as_names(categorical)]
+    cells = read_cells(path, options, named)
     if isinstance(text, bool):
         text = list(cells.frame.columns) if text else []
     return type_columns(cells, options, str(path), text, categorical)
@@ -78,16 +81,17 @@ def type_columns(
     cells: Cells, options: FileOptions, source: str, text: Any = (), categorical: Any = ()
 ) -> pd.DataFrame:
     frame = cells.frame
+    options = options if cells.typed else with_conventions(frame, options)
     text = set(find_columns(frame.columns, as_names(text), source))
     categorical = set(find_columns(frame.columns, as_names(categorical), source))
 
     def typed(name: str, column: pd.Series) -> pd.Series:
         if name in categorical:
-            return as_categories(column, options.missing)
+            return as_categories(column, options)
         if name in text:
             return as_text(column, options.missing)
         if cells.typed:
-            return as_stored(column, options.missing)
+            return as_stored(column, options)
         return as_values(column, options)
 
     try:

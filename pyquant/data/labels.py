@@ -1,6 +1,5 @@
 """Labels as codes 0 to K - 1, in the order of the classes."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 
 from pyquant._typing import Array, Floats, Ints
 from pyquant.data.checks import as_column, listing
-from pyquant.data.spelling import alike, positions_among
+from pyquant.data.spelling import merge_spellings, positions_among
 from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_CLASSES
 
@@ -17,7 +16,7 @@ MAX_MEASURED_CLASSES = 500  # numbers with fractions, or with a tail of rare val
 
 def encode_labels(y: Any, n_rows: int | None = None, name: str = "y") -> tuple[Array, Ints]:
     """The classes, sorted or in category order, and each row's position among them."""
-    column = as_column(name, y, n_rows)
+    column = merge_spellings(as_column(name, y, n_rows), name)
     if isinstance(column.dtype, pd.CategoricalDtype):
         used = column.cat.remove_unused_categories()
         unused = column.cat.categories.difference(used.cat.categories, sort=False)
@@ -42,7 +41,6 @@ def encode_labels(y: Any, n_rows: int | None = None, name: str = "y") -> tuple[A
             f"{name} has {len(classes):,} distinct numbers (the limit for such labels is "
             f"{MAX_MEASURED_CLASSES:,}). Is it a measurement rather than a class?"
         )
-    report_near_duplicates(classes, name)
     return np.asarray(classes.to_numpy()), np.asarray(codes, dtype=np.int64)
 
 
@@ -51,18 +49,9 @@ def _are_measurements(classes: pd.Index, counts: Ints) -> bool:
     return bool(sizes.notna().all() and ((sizes % 1 > 0).any() or (counts == 1).mean() > 0.02))
 
 
-def report_near_duplicates(values: Iterable[Any], name: str) -> None:
-    if similar := alike(value for value in values if isinstance(value, str)):
-        warn(
-            f"{name} has values that differ only in case, spaces or a full stop, and are counted "
-            f"separately: {listing(similar)}.",
-            DataWarning,
-        )
-
-
 def match_labels(values: Any, classes: Array, name: str, n_rows: int | None = None) -> Ints:
     """Each value's position among known classes. 1 matches "1", as files hold either."""
-    if n_rows is None and _are_own_positions(values, classes):
+    if n_rows is None and are_own_positions(values, classes):
         return values
     codes, distinct = pd.factorize(as_column(name, values, n_rows))
     positions = np.array(positions_among(classes.tolist(), distinct.tolist()), dtype=np.int64)
@@ -74,7 +63,7 @@ def match_labels(values: Any, classes: Array, name: str, n_rows: int | None = No
     return positions[codes]
 
 
-def _are_own_positions(values: Any, classes: Array) -> bool:
+def are_own_positions(values: Any, classes: Array) -> bool:
     """As a classifier's labels usually are, which need then not go through pandas."""
     plain = type(values) is np.ndarray and values.ndim == 1 and values.dtype == np.int64
     if not (plain and len(values) and values.flags.c_contiguous):

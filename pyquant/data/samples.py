@@ -78,6 +78,14 @@ class Samples:
             )
         return cls(offsets, rows, None, lengths.astype(float), n_jobs)
 
+    def without(self, marked: Any) -> Self:
+        """With no weight on the marked rows, for samples made `from_positions`."""
+        weights = (~marked)[self.rows].astype(float)
+        sizes = np.add.reduceat(weights, self.offsets[:-1])
+        if not sizes.all():
+            raise ValueError(f"Sample {sizes.argmin()} has only blank rows.")
+        return type(self)(self.offsets, self.rows, weights, sizes, self.n_jobs)
+
     def __len__(self) -> int:
         return len(self.sizes)
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from pyquant import wording
 from pyquant._typing import Array, Floats, Matrix
 from pyquant.data.checks import listing
 
@@ -61,7 +62,7 @@ class Binariser:
             columns = np.array(self.names, dtype=object)[cells.any(axis=0)]
             raise ValueError(
                 f"Columns {listing(columns)} {problem}, "
-                f"first at row position {cells.any(axis=1).argmax()}."
+                f"first {wording.row(cells.any(axis=1).argmax())}."
             )
 
 

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from pyquant._typing import Array, Table
 from pyquant.data.checks import from_polars, listing
+from pyquant.data.spelling import fold_name, positions_among
 
 
 def is_chunked(X: Any) -> bool:
@@ -97,10 +98,12 @@ class Columns:
     def select(self, X: Table) -> Table:
         """The training columns of X: by name between frames, otherwise by position."""
         if self.names is not None and isinstance(X, pd.DataFrame):
-            absent = [name for name in self.names if name not in X.columns]
-            if absent:
+            if tuple(X.columns) == self.names:
+                return X
+            found = positions_among(X.columns, self.names, fold_name)
+            if absent := [name for name, at in zip(self.names, found, strict=True) if at < 0]:
                 raise ValueError(f"Columns used in training are missing: {listing(absent)}.")
-            return X if tuple(X.columns) == self.names else X[list(self.names)]
+            return X.iloc[:, found].set_axis(pd.Index(self.names, tupleize_cols=False), axis=1)
         if self.count is None:
             return X
         if X.ndim != 2 or X.shape[1] != self.count:

@@ -1,16 +1,21 @@
 """A checked set of unlabelled rows: their design and the groups to be estimated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pyquant._typing import Ints, Table
+from pyquant._typing import Array, Floats, Ints, Table
+from pyquant.data.blanks import fill_blanks
 from pyquant.data.checks import as_column, from_polars, listing
 from pyquant.data.design import Design
+from pyquant.data.spelling import merge_spellings
 from pyquant.data.tables import column_or_values
+from pyquant.data.totals import refuse_row_of_sums
+from pyquant.errors import DataWarning, warn
+from pyquant.limits import MAX_ESTIMATES
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,24 +36,54 @@ class Target:
         clusters: Any = None,
         by: Any = None,
     ) -> Self:
+        weights = column_or_values(X, weights, "weights")
+        freq_weights = column_or_values(X, freq_weights, "freq_weights")
         design = Design.build(
             X.shape[0],
-            column_or_values(X, weights, "weights"),
-            column_or_values(X, freq_weights, "freq_weights"),
+            weights,
+            freq_weights,
             column_or_values(X, strata, "strata"),
             column_or_values(X, clusters, "clusters"),
         )
+        if (counts := weights if freq_weights is None else freq_weights) is not None:
+            refuse_row_of_sums(X, as_column("weights", counts))
+        else:
+            refuse_row_of_sums(X)
         if by is None:
             return cls(design, np.zeros(len(design), dtype=np.int64))
         frame = grouping_columns(X, by)
         grouped = frame.groupby(list(frame.columns), sort=True, observed=True)
         codes = grouped.ngroup().to_numpy(dtype=np.int64)
         keys = pd.MultiIndex.from_frame(grouped.size().index.to_frame(index=False))
-        empty = np.bincount(codes, design.weights) == 0
-        if empty.any():
-            names = [key[0] if len(key) == 1 else key for key in keys[empty]]
-            raise ValueError(f"Every weight is zero in group {listing(names)}, so it is empty.")
-        return cls(design, codes, keys)
+        target = cls(design, codes, keys)
+        if len(empty := target._empty_groups(design.weights)):
+            raise ValueError(f"Every weight is zero in group {listing(empty)}, so it is empty.")
+        return target
+
+    def _empty_groups(self, weights: Floats) -> list[Any]:
+        keys = () if self.keys is None else self.keys[np.bincount(self.codes, weights) == 0]
+        return [key[0] if len(key) == 1 else key for key in keys]
+
+    def without(self, X: Table, blank: Array | None) -> tuple[Table, Self]:
+        """The rows and their target if the `blank` ones count for nothing. A survey keeps them."""
+        if blank is None:
+            return X, self
+        design, X = self.design, fill_blanks(X, blank)
+        counts = design.counts if design.is_complex else design.unit_counts * ~blank
+        design = replace(design, weights=design.weights * ~blank, counts=counts)
+        if not (empty := self._empty_groups(design.weights)):
+            return X, replace(self, design=design)
+        warn(f"Group {listing(empty)} has only blank rows, and gets no estimate.", DataWarning)
+        kept = np.bincount(self.codes, design.weights) > 0
+        codes = np.maximum(np.cumsum(kept) - 1, 0)[self.codes]
+        return X, type(self)(design, codes, None if self.keys is None else self.keys[kept])
+
+    def check_size(self, per_group: int) -> None:
+        if self.n_groups * per_group > MAX_ESTIMATES:
+            raise ValueError(
+                f"{self.n_groups:,} groups × {per_group:,} estimates is past the limit of "
+                f"{MAX_ESTIMATES:,} estimates in one result."
+            )
 
     @property
     def n_groups(self) -> int:
@@ -96,7 +131,8 @@ def grouping_columns(X: Table, by: Any) -> pd.DataFrame:
             name = "group" if len(parts) == 1 else f"group_{number}"
         if name in columns or name in ("estimate", "std_error", "conf_low", "conf_high"):
             raise ValueError(f"The grouping column {name!r} would repeat a column of the result.")
-        columns[name] = as_column(f"by ({name})", column_or_values(X, value, "by"), X.shape[0])
+        column = as_column(f"by ({name})", column_or_values(X, value, "by"), X.shape[0])
+        columns[name] = merge_spellings(column, f"Column {name!r}")
     if not columns:
         raise ValueError("by names no column.")
     return pd.DataFrame(columns)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pyquant.data.checks import as_column, check_choice, check_count, listing
-from pyquant.data.spelling import alike
+from pyquant.data.spelling import spellings
 from pyquant.evaluation import metrics
 
 CHANCE_ACCURACY = 0.632  # of random fractions, as the number of causes grows
@@ -43,8 +43,10 @@ def concordance(true: Any, assigned: Any, *, n_causes: int | None = None) -> pd.
         raise ValueError(f"assigned has {len(said):,} values for {len(true):,} deaths.")
     if not said.isin(true).any():
         raise ValueError(f"No assigned cause ({listing(said.unique())}) is among the true ones.")
-    if similar := alike({*true, *said.dropna()}):
-        raise ValueError(f"Some causes differ only in spelling: {listing(similar)}.")
+    if similar := spellings(pd.concat([true, said]).value_counts()):
+        raise ValueError(
+            f"Some causes differ only in spelling: {listing([*similar.values(), *similar])}."
+        )
     least = max(true.nunique(), 2)
     k = least if n_causes is None else check_count("n_causes", n_causes, least)
     return concordance_by_cause(true, said.where(said.notna(), None) == true, k)

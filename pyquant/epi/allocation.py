@@ -12,6 +12,7 @@ from scipy import linalg, optimize, special
 
 from pyquant._typing import Array, Floats, Ints
 from pyquant.data.target import Target
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Uncertainty
 
@@ -130,7 +131,7 @@ def add_up(
         blocks = np.einsum("cil,cdl,djl->cidj", slopes, multinomial, slopes, optimize=True)
         return blocks.reshape(r.size, r.size)
 
-    inherited = from_fractions(uncertainty.covariance)
+    inherited = from_fractions(uncertainty.covariance.dense())
     division = from_division(p**2 / np.maximum(gold_sizes, 1))
     training = from_fractions(_training_covariance(uncertainty)) + division
     covariance = inherited + division + from_division(p / sizes)
@@ -150,16 +151,16 @@ def add_up(
     )
     return estimates.ravel(), replace(
         uncertainty,
-        covariance=covariance,
+        covariance=Covariance.of(covariance),
         training_variance=training.diagonal().clip(0),
         intervals=intervals,
         centres=None,
-        target_covariance=covariance - training,
+        target_covariance=Covariance.of(covariance - training),
     )
 
 
 def _training_covariance(uncertainty: Uncertainty) -> Floats:
     if uncertainty.target_covariance is not None:
-        return uncertainty.covariance - uncertainty.target_covariance
+        return (uncertainty.covariance - uncertainty.target_covariance).dense()
     parts = uncertainty.training_variance / np.maximum(uncertainty.covariance.diagonal(), 1e-300)
-    return uncertainty.covariance * np.sqrt(np.outer(parts, parts).clip(0, 1))
+    return uncertainty.covariance.scaled(np.sqrt(parts.clip(0, 1))).dense()

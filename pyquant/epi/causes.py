@@ -11,11 +11,10 @@ from pyquant._typing import Floats
 from pyquant.data.checks import check_count, listing
 from pyquant.data.labels import match_labels
 from pyquant.data.spelling import as_names
-from pyquant.data.suspects import report_suspects
 from pyquant.epi.demography import AGE_COLUMNS, Possible
 from pyquant.epi.grouping import Grouping
 from pyquant.epi.reading import report_ids
-from pyquant.epi.symptom_tables import as_deaths, columns_behind, excluded, shared_symptoms
+from pyquant.epi.symptom_tables import as_deaths, excluded, shared_symptoms
 from pyquant.errors import DataWarning, keep_warnings, mute_warnings, warn
 from pyquant.methods.base import Quantifier
 from pyquant.methods.counting import PCC
@@ -56,7 +55,6 @@ class Study:
                 f"{blank.sum():,} gold-standard deaths have no cause, the first in row "
                 f"{blank.argmax() + 1}. Remove them, or give them one such as 'Undetermined'."
             )
-        report_suspects(gold[columns_behind(known, gold)], gold[cause])
         groups = None if sites is None else gold[sites]
         return cls(
             make_method(method).fit(known, gold[cause], groups=groups), known, gold[cause], new

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pyquant.data.checks import from_polars, listing
+from pyquant.data.record_columns import ENOUGH_ROWS
 from pyquant.data.spelling import as_names, positions_among
-from pyquant.data.suspects import ENOUGH_ROWS
 from pyquant.epi.answers import CHOICE, fold
 from pyquant.epi.codings import WORD_COUNT
 from pyquant.epi.demography import age_limits, read_sex, with_implied_noes
@@ -119,12 +119,6 @@ def shared_symptoms(
         return pd.DataFrame(values, columns=np.where(logged, LOGGED + common, common))
 
     return features(known), features(new)
-
-
-def columns_behind(features: pd.DataFrame, table: pd.DataFrame) -> list[Any]:
-    """The columns of `table`, but for age and sex, that `shared_symptoms` made features of."""
-    names = table.columns.difference(["age", "sex"], sort=False)
-    return [name for name in names if str(name) in features or f"{LOGGED}{name}" in features]
 
 
 def _report_disjoint(known: pd.DataFrame, new: pd.DataFrame) -> None:

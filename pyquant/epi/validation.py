@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from pyquant._typing import Array, Floats, Ints
-from pyquant.data.checks import as_column, as_seed, check_count, check_number, listing
+from pyquant.data.checks import as_column, as_seed, check_count, check_number, generator, listing
 from pyquant.data.labels import encode_labels
 from pyquant.data.spelling import as_names
 from pyquant.data.target import Target
@@ -100,7 +100,7 @@ def resampled_splits(
     if len(few := causes[np.bincount(labels) * min(test_size, 1 - test_size) < 1]):
         raise ValueError(f"There are too few deaths of {listing(few)} to split. Merge rare causes.")
     seed, k = as_seed(random_state), len(causes)
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     splitter = StratifiedShuffleSplit(splits, test_size=test_size, random_state=seed)
     for train, test in splitter.split(labels, labels):
         own = labels[test]

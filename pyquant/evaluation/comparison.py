@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pyquant.data.design import Design
 from pyquant.data.labelled import Labelled
 from pyquant.data.labels import match_labels
 from pyquant.data.tables import as_table, column_or_values
+from pyquant.data.training import Reading
 from pyquant.errors import DataWarning, keep_warnings, warn
 from pyquant.evaluation import metrics as measures
 from pyquant.evaluation.metrics import Metric, as_metric
@@ -30,7 +32,7 @@ from pyquant.evaluation.trials import (
 from pyquant.methods.base import Quantifier
 from pyquant.methods.orders import has_ordinal_metric, in_stated_order, ordinal_methods
 from pyquant.registry import make_method, method_classes
-from pyquant.scores.scorers import is_precomputed
+from pyquant.scores.scorers import is_precomputed, reading_of
 
 USUAL_METHODS = ("CC", "PCC", "ACC", "PACC", "EMQ", "DMy", "KDEyML", "Auto")
 USUAL_BINARY_METHODS = ("HDy", "MS2")
@@ -53,6 +55,7 @@ def evaluate(
     freq_weights: Any = None,
     strata: Any = None,
     clusters: Any = None,
+    features: Any = None,
     intervals: int = 100,
     alpha: float = 0.05,
     cov_type: str | None = None,
@@ -68,7 +71,7 @@ def evaluate(
 
     Parameters
     ----------
-    X, y, groups, sample_weight, freq_weights, strata, clusters
+    X, y, groups, sample_weight, freq_weights, strata, clusters, features
         Labelled rows, as in `Quantifier.fit`.
     methods : name or quantifier, a list of them, or a dict of them by label
         By default, the usual methods that apply.
@@ -118,11 +121,14 @@ def evaluate(
         functions = [metric.function for metric in chosen.values()]
         if not (prefit and ordinal_methods(methods)):
             X, y = in_stated_order(X, y, [None if prefit else methods, functions])
-        data = Labelled.build(X, y, sample_weight, groups, strata, clusters, freq_weights)
+        design = {"sample_weight": sample_weight, "freq_weights": freq_weights}
+        design |= {"strata": strata, "clusters": clusters}
+        given = _named_models(methods, classifier, 2, seed, prefit).values()
+        reading = reading_of(*given, cv=cv)
+        reading = replace(reading, columns="fixed") if prefit else reading
+        data = Labelled.build(X, y, reading, features, groups=groups, **design)
         models = _named_models(methods, classifier, data.n_classes, seed, prefit)
         if prefit or test is not None:
-            design = {"sample_weight": sample_weight, "freq_weights": freq_weights}
-            design |= {"strata": strata, "clusters": clusters}
             pool = _for_fitted(data, models) if prefit else _test_pool(test, data, design)
             if prefit and has_ordinal_metric(functions):
                 stated = next(filter(ordinal_methods, models.values()), None)
@@ -263,7 +269,9 @@ def _test_pool(test: Any, data: Labelled, design: dict[str, Any]) -> Labelled:
     own_groups = groups[0].to_numpy() if groups else None
     columns = getattr(X, "columns", ())
     if shared := {k: v for k, v in design.items() if isinstance(v, str) and v in columns}:
-        own = Labelled.build(X, y.to_numpy(), groups=own_groups, **shared)
+        own = Labelled.build(
+            X, y.to_numpy(), Reading("fixed", by_position=True), groups=own_groups, **shared
+        )
         labels = match_labels(own.classes, data.classes, "The test y")[own.labels]
         return Labelled(own.X, labels, data.classes, own.design, own.groups)
     return Labelled(X, labels, data.classes, Design.build(len(labels)), own_groups)

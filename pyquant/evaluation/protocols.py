@@ -11,11 +11,20 @@ import numpy as np
 import pandas as pd
 
 from pyquant._typing import Array, Floats, Ints, Seed
-from pyquant.data.checks import as_column, as_seed, check_choice, check_count, check_number, listing
+from pyquant.data.checks import (
+    as_column,
+    as_seed,
+    check_choice,
+    check_count,
+    check_number,
+    generator,
+    listing,
+)
 from pyquant.data.features import TableEncoder
 from pyquant.data.labelled import Labelled
 from pyquant.data.labels import class_vector
 from pyquant.data.tables import take_rows
+from pyquant.data.training import Reading
 from pyquant.errors import mute_warnings
 
 DEFAULT_SAMPLE_SIZE = 500
@@ -35,7 +44,12 @@ class Protocol:
 
     def samples(self, y: Any, *, X: Any = None, groups: Any = None) -> Iterator[Ints]:
         """The row positions of each sample. `y` and `groups` may name columns of the frame `X`."""
-        data = Labelled.build(np.zeros(len(y)) if X is None else X, y, groups=groups)
+        data = Labelled.build(
+            np.zeros(len(y)) if X is None else X,
+            y,
+            Reading("fixed", by_position=True),
+            groups=groups,
+        )
         return (rows for _, rows in self._draw(data.with_rows(None) if X is None else data, 0))
 
     def _draw(self, pool: Labelled, stream: int) -> Iterator[tuple[Any, Ints]]:
@@ -65,7 +79,7 @@ class _Sampler(Protocol):
                 f"are {MAX_SAMPLES:,} samples and {MAX_DRAWN_ROWS:,} rows in all. Ask for fewer; "
                 "UPP covers the same shares as a grid with any number of samples."
             )
-        return size, np.random.default_rng([as_seed(self.random_state), stream])
+        return size, generator(as_seed(self.random_state), stream)
 
 
 class _Deck:

@@ -14,6 +14,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from pyquant._typing import Floats, Matrix, Seed, Table
 from pyquant.data.checks import as_seed, check_count, plain
 from pyquant.data.design import Design
+from pyquant.data.inputs import Inputs
 from pyquant.data.labelled import Labelled
 from pyquant.data.samples import Samples
 from pyquant.errors import DataWarning, keep_warnings, warn
@@ -27,7 +28,7 @@ from pyquant.methods.orders import in_stated_order, ordinal_methods
 from pyquant.registry import make_method
 from pyquant.results.result import Result
 from pyquant.scores.classifiers import default_classifier
-from pyquant.scores.scorers import Scorer
+from pyquant.scores.scorers import Scorer, reading_of
 
 MAX_CANDIDATES = 100_000
 
@@ -171,6 +172,10 @@ class Search(Quantifier):
             scorer, validation = self._choose(data, held_out, None)
             self._adopt(scorer, data.with_rows(None) if validation is None else validation)
         self._training_rows = self.best_estimator_._training_rows = data
+        inputs = Inputs.of(data.X)
+        if inputs is not None and reading_of(self).columns != "fixed":
+            inputs = inputs.with_ranges(data.X)
+        self._inputs = self.best_estimator_._inputs = inputs
         self.best_estimator_.warnings_ = tuple(raised)
         return self
 

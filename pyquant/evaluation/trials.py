@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from pyquant._progress import progress
 from pyquant._typing import Array, Floats, Ints
-from pyquant.data.checks import check_count, listing
+from pyquant.data.checks import check_count, generator, listing
 from pyquant.data.design import Design
 from pyquant.data.labelled import Labelled
 from pyquant.data.labels import match_labels
@@ -115,7 +115,7 @@ def outer_splits(cv: Any, data: Labelled, protocol: Protocol, seed: int) -> list
 
 def _group_folds(codes: Ints, folds: int, seed: int) -> list[Split]:
     # Not stratified: evening out the classes would hide the shift that groups are there to show.
-    fold = (np.random.default_rng(seed).permutation(codes.max() + 1) % folds)[codes]
+    fold = (generator(seed).permutation(codes.max() + 1) % folds)[codes]
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 

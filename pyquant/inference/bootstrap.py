@@ -13,6 +13,7 @@ from pyquant.data.labelled import Labelled
 from pyquant.data.samples import Samples
 from pyquant.errors import mute_warnings
 from pyquant.inference import curves
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.delta import target_source, training_df
 from pyquant.inference.intervals import ScoreIntervals
 from pyquant.inference.linearisation import linearise
@@ -183,8 +184,8 @@ def _target_df(request: Request, group: Design) -> float:
 def _summarise(request: Request, replicates: Replicates, training_source: str) -> Uncertainty:
     estimates, k = request.estimates.ravel(), request.training.n_classes
     training, sizes = request.training, np.repeat(request.sizes, k)
-    covariance = np.cov(replicates.both, rowvar=False)
-    variance = covariance.diagonal().copy()
+    covariance = Covariance.of_replicates(replicates.both)
+    variance = covariance.diagonal()
     paired = replicates.both[: len(replicates.target_only)] - replicates.target_only
     parts = np.array([paired.var(axis=0, ddof=1), replicates.target_only.var(axis=0, ddof=1)])
     from_training = variance * np.divide(
@@ -207,15 +208,14 @@ def _summarise(request: Request, replicates: Replicates, training_source: str) -
         curve += noise[:, None] * curves.CONSTANT
         wanted = np.maximum(variance - binomial, np.maximum(from_training, noise))
     scale = np.sqrt(np.divide(wanted, variance, out=np.zeros_like(wanted), where=variance > 0))
-    covariance *= np.outer(scale, scale)
-    np.fill_diagonal(covariance, wanted)
+    covariance = covariance.scaled(scale) + Covariance.of_variances(wanted * (variance == 0))
     by_class = (request.interior**2 / training.class_units).T
     target_df = [_target_df(request, design) for design in request.target.group_designs]
     df = np.repeat([training_df(training, by_class), target_df], k, axis=1)
     pooled = pooled_df(np.array([from_training, np.maximum(variance - from_training, 0)]), df)
     pooled = np.where(df[1] < 1, 0, 1 / (1 / pooled + 1 / len(replicates.both)))
     intervals = ScoreIntervals(estimates, replicates.centres, curve, pooled, replicates.slack)
-    from_target = np.cov(replicates.target_only, rowvar=False)
+    from_target = Covariance.of_replicates(replicates.target_only)
     scale = np.sqrt(np.maximum(wanted - from_training, 0) / np.maximum(parts[1], 1e-300))
     return Uncertainty(
         covariance,
@@ -223,5 +223,5 @@ def _summarise(request: Request, replicates: Replicates, training_source: str) -
         intervals,
         (target_source(request), training_source),
         centres=project(replicates.centres.reshape(-1, k)).ravel(),
-        target_covariance=from_target * scale * scale[:, None],
+        target_covariance=from_target.scaled(scale),
     )

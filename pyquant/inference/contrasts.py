@@ -7,9 +7,10 @@ estimate also brings the *excess* by which its own interval reaches past centre 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
-from pyquant._typing import Floats
+from pyquant._typing import Floats, Matrix
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Uncertainty
 
@@ -40,14 +41,17 @@ class Margins:
         return beyond, np.where((low == 0) & (high == 1), reach, 0)
 
 
-def _least_df(df: Floats, matrix: Floats) -> Floats:
-    return np.where(matrix != 0, df, np.inf).min(axis=1)
+def _least_df(df: Floats, matrix: Matrix) -> Floats:
+    rows, columns = matrix.nonzero()
+    least = np.full(matrix.shape[0], np.inf)
+    np.minimum.at(least, rows, df[columns])
+    return least
 
 
 def _linear_bounds(
-    margins: Margins, excess: tuple[Floats, Floats], matrix: Floats, errors: Floats, alpha: float
+    margins: Margins, excess: tuple[Floats, Floats], matrix: Matrix, errors: Floats, alpha: float
 ) -> tuple[Floats, Floats]:
-    up, down = np.maximum(matrix, 0), np.maximum(-matrix, 0)
+    up, down = matrix.maximum(0), (-matrix).maximum(0)
     beyond, unknown = excess
     critical = critical_values(_least_df(margins.intervals.df, matrix), alpha)
     reach = np.sqrt((critical * errors) ** 2 + beyond**2 @ up.T**2 + beyond[::-1] ** 2 @ down.T**2)
@@ -65,7 +69,7 @@ class ContrastIntervals:
     """For the rows of `matrix` times the estimates, which lie from `lower` to `upper`."""
 
     margins: Margins
-    matrix: Floats
+    matrix: Matrix
     errors: Floats
     lower: Floats
     upper: Floats
@@ -77,11 +81,11 @@ class ContrastIntervals:
     def bounds(self, alpha: float) -> tuple[Floats, Floats]:
         excess = self.margins.excess(alpha)
         ends = np.array(_linear_bounds(self.margins, excess, self.matrix, self.errors, alpha))
-        alone = np.count_nonzero(self.matrix, axis=1) == 1
+        alone = (self.matrix != 0).sum(axis=1) == 1
         if alone.any():  # a multiple of one estimate keeps that estimate's interval
             own = np.array(self.margins.intervals.bounds(alpha))
-            columns = abs(self.matrix[alone]).argmax(axis=1)
-            ends[:, alone] = np.sort(own[:, columns] * self.matrix[alone].sum(axis=1), axis=0)
+            rows = self.matrix[np.flatnonzero(alone)]
+            ends[:, alone] = np.sort(own[:, rows.nonzero()[1]] * rows.sum(axis=1), axis=0)
         low, high = np.clip(ends, self.lower, self.upper)
         return low, high
 
@@ -94,8 +98,8 @@ class RatioIntervals:
     """
 
     margins: Margins
-    top: Floats
-    bottom: Floats
+    top: Matrix
+    bottom: Matrix
     cross: Floats
 
     @property
@@ -108,12 +112,12 @@ class RatioIntervals:
         own_low = self.margins.intervals.bounds(alpha)[0]
 
         def search(side: int) -> Floats:
-            logs = np.log(LARGEST_RATIO) * np.array([[-1.0], [1.0]]) + np.zeros(len(self.top))
+            logs = np.log(LARGEST_RATIO) * np.array([[-1.0], [1.0]]) + np.zeros(len(self.cross))
             for _ in range(50):
                 middle = logs.mean(axis=0)
                 r = np.exp(middle)
                 errors = np.sqrt(np.maximum(above - 2 * r * self.cross + r**2 * below, 0))
-                matrix = self.top - r[:, None] * self.bottom
+                matrix = self.top - sparse.diags_array(r) @ self.bottom
                 positive = _linear_bounds(self.margins, excess, matrix, errors, alpha)[side] > 0
                 logs = np.where(positive, [middle, logs[1]], [logs[0], middle])
             return np.exp(logs.mean(axis=0))
@@ -126,16 +130,15 @@ class RatioIntervals:
 
 
 def transform(
-    estimates: Floats, uncertainty: Uncertainty, matrix: Floats, limits: tuple[Floats, Floats]
+    estimates: Floats, uncertainty: Uncertainty, matrix: Matrix, limits: tuple[Floats, Floats]
 ) -> Uncertainty:
     """The uncertainty of `matrix @ estimates`."""
     margins = Margins.of(estimates, uncertainty)
-    covariance = matrix @ uncertainty.covariance @ matrix.T
-    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
+    covariance = uncertainty.covariance.transformed(matrix)
     errors = np.sqrt(covariance.diagonal())
-    target, training = uncertainty.target_covariance, np.full(len(matrix), np.nan)
+    target, training = uncertainty.target_covariance, np.full(len(errors), np.nan)
     if target is not None:
-        target = matrix @ target @ matrix.T
+        target = target.transformed(matrix)
         training = np.maximum(errors**2 - target.diagonal(), 0)
     return replace(
         uncertainty,
@@ -148,20 +151,21 @@ def transform(
 
 
 def ratios(
-    estimates: Floats, uncertainty: Uncertainty, top: Floats, bottom: Floats
+    estimates: Floats, uncertainty: Uncertainty, top: Matrix, bottom: Matrix
 ) -> tuple[Floats, Uncertainty]:
     """Ratios of selected estimates. Where the divisor is zero, they have no standard error."""
     above, below = top @ estimates, bottom @ estimates
     with np.errstate(divide="ignore", invalid="ignore"):
         values = above / below
     defined = below > 0
-    gradient = top - np.where(defined, values, 0)[:, None] * bottom
-    gradient /= np.where(defined, below, 1)[:, None]
+    gradient = top - sparse.diags_array(np.where(defined, values, 0)) @ bottom
+    gradient = sparse.diags_array(1 / np.where(defined, below, 1)) @ gradient
     linearised = transform(estimates, uncertainty, gradient, (values, values))
-    cross = ((top @ uncertainty.covariance) * bottom).sum(axis=1)
+    variances = (top + bottom) @ uncertainty.covariance.diagonal()
+    cross = (variances - uncertainty.covariance.transformed(top - bottom).diagonal()) / 2
     return values, replace(
         linearised,
-        covariance=np.where(defined & defined[:, None], linearised.covariance, np.nan),
+        covariance=linearised.covariance + Covariance.of_variances(np.where(defined, 0, np.nan)),
         intervals=RatioIntervals(Margins.of(estimates, uncertainty), top, bottom, cross),
         centres=None,
     )
@@ -200,4 +204,4 @@ def guarded_covariance(estimates: Floats, uncertainty: Uncertainty, moves: Float
     """The covariance with the excess added. `moves` projects on the ways the estimates can vary."""
     beyond, unknown = Margins.of(estimates, uncertainty).excess(0.05)
     extra = (np.maximum(beyond, unknown).max(axis=0) / 1.96) ** 2 / moves.diagonal().clip(0.5)
-    return uncertainty.covariance + (moves * extra) @ moves
+    return uncertainty.covariance.dense() + (moves * extra) @ moves

@@ -1,18 +1,22 @@
 """The delta method: the variance of a linearised estimate under both sampling designs."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.design import Design
 from pyquant.data.labelled import Labelled
 from pyquant.inference import curves
-from pyquant.inference.intervals import ScoreIntervals, critical_values
+from pyquant.inference.covariance import Covariance
+from pyquant.inference.intervals import ScoreIntervals, SpanningIntervals, critical_values
 from pyquant.inference.lazy import blocks, by_rows
 from pyquant.inference.linearisation import Linearisation, linearise
 from pyquant.inference.request import Request, TargetSpread, Uncertainty
-from pyquant.inference.surveys import pooled_df, total_covariance
+from pyquant.inference.surveys import factored_covariance, pooled_df
 from pyquant.matching.simplex import project
+from pyquant.wording import option
 
 FEW_ROWS = 30  # below this the target's own spread is too unreliable to use
 
@@ -35,17 +39,27 @@ def delta_method(request: Request) -> Uncertainty:
         parts.append((group.centre, training[0] + target[0], df, group.slack))
     centres, curve, df, slack = map(np.concatenate, zip(*parts, strict=True))
     intervals = ScoreIntervals(request.estimates.ravel(), centres, curve, df, slack)
-    undetermined = np.diag(slack**2 / 12)
+    undetermined = Covariance.of_variances(slack**2 / 12)
     from_training += undetermined
     sources = (target_source(request), "the training rows, through held-out outputs")
     return Uncertainty(
         from_training + from_target,
-        from_training.diagonal().copy(),
+        from_training.diagonal(),
         intervals,
         sources,
         _notes(request, intervals),
         centres=project(centres.reshape(shape)).ravel(),
         target_covariance=from_target,
+    )
+
+
+def allow_for_bias(request: Request, plain: Uncertainty) -> Uncertainty:
+    """Stretch a plain count's intervals to hold those of its correction by the held-out outputs."""
+    corrected = replace(request, adjusted=True)
+    centres = project(np.array([group.centre for group in linearise(corrected)]))
+    other = delta_method(replace(corrected, estimates=centres)).intervals
+    return replace(
+        plain, intervals=SpanningIntervals(plain.intervals, other), centres=centres.ravel()
     )
 
 
@@ -60,7 +74,8 @@ def _notes(request: Request, intervals: ScoreIntervals) -> tuple[str, ...]:
         return ()
     return (
         "Some intervals are 0 to 1. The delta method makes no use of the fact that the other "
-        "shares cannot be negative; where classes look alike, cov_type='bootstrap' is narrower.",
+        "shares cannot be negative; where classes look alike, "
+        f"{option('cov_type', 'bootstrap')} is narrower.",
     )
 
 
@@ -70,7 +85,9 @@ def target_source(request: Request) -> str:
     return "the sampling of the target rows"
 
 
-def training_covariance(training: Labelled, groups: list[Linearisation], shares: Floats) -> Floats:
+def training_covariance(
+    training: Labelled, groups: list[Linearisation], shares: Floats
+) -> Covariance:
     """Of Σ_j p_j × (class j's mean of z), jointly for all groups, which share these rows."""
     class_totals = np.bincount(training.labels, training.design.weights)
 
@@ -80,7 +97,9 @@ def training_covariance(training: Labelled, groups: list[Linearisation], shares:
         return np.hstack([group.training_residuals[rows] * own[labels] for group, own in pairs])
 
     values = by_rows(influence, (len(training), shares.size))
-    return total_covariance(training.design.stratified_by(training.labels), values)
+    return factored_covariance(
+        training.design.stratified_by(training.labels), values, training.n_classes
+    )
 
 
 def _target_spread(request: Request, groups: list[Linearisation]) -> TargetSpread:
@@ -90,15 +109,15 @@ def _target_spread(request: Request, groups: list[Linearisation]) -> TargetSprea
         uneven = request.target.design.is_uneven
         shifts = _observed_spread(request, groups).shifts if uneven else 0 * request.estimates
         each = (_modelled(request, g, group, shifts[g]) for g, group in enumerate(groups))
-        covariance = linalg.block_diag(*each)
+        covariance = Covariance.of_blocks(each)
         return TargetSpread(covariance, covariance.diagonal().reshape(-1, k), shifts)
     covariance, independent, shifts = _observed_spread(request, groups)
-    for g in np.flatnonzero(request.sizes < FEW_ROWS).tolist():
-        own = slice(g * k, (g + 1) * k)
-        modelled = _modelled(request, g, groups[g])
-        if modelled.trace() > covariance[own, own].trace():
-            covariance[own, :] = covariance[:, own] = 0
-            covariance[own, own] = modelled
+    if len(small := np.flatnonzero(request.sizes < FEW_ROWS)):
+        modelled = np.zeros((len(groups), k, k))
+        modelled[small] = [_modelled(request, g, groups[g]) for g in small]
+        larger = np.einsum("gkk->g", modelled) > covariance.diagonal().reshape(-1, k).sum(axis=1)
+        covariance = covariance.scaled(np.repeat(~larger, k))
+        covariance += Covariance.of_blocks(modelled * larger[:, None, None])
     return TargetSpread(covariance, independent, shifts)
 
 
@@ -114,7 +133,7 @@ def _observed_spread(request: Request, groups: list[Linearisation]) -> TargetSpr
         shifts[g] /= design.squared_weights.sum()
     residuals = side_by_side([group.target_residuals for group in groups], target.members)
     totals = np.repeat(np.bincount(target.codes, target.design.weights), request.training.n_classes)
-    covariance = total_covariance(target.design, residuals) / np.outer(totals, totals)
+    covariance = factored_covariance(target.design, residuals, shifts.shape[1]).scaled(1 / totals)
     return TargetSpread(covariance, independent / totals.reshape(independent.shape) ** 2, shifts)
 
 
@@ -193,6 +212,8 @@ def _target_part(
         observed = _ratio(independent, curves.value_at(curve, shares), size)
         curve *= (np.maximum(observed, 1) if request.adjusted else observed)[:, None]
         curve *= _ratio(variance, independent, size)[:, None] if design.is_complex else 1
+    elif design.clusters is not None:
+        curve *= np.maximum(_ratio(variance, curves.value_at(curve, shares), size), 1)[:, None]
     if design.clusters is not None:
         df[:] = design.degrees_of_freedom
     return curve, df

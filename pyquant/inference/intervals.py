@@ -125,3 +125,19 @@ class LimitedIntervals:
             np.where(self.unknown, self.upper, high),
         )
         return np.clip(low, self.lower, self.upper), np.clip(high, self.lower, self.upper)
+
+
+@dataclass(frozen=True, eq=False)
+class SpanningIntervals:
+    """The shortest intervals that hold both `own` and `other`."""
+
+    own: Intervals
+    other: Intervals
+
+    @property
+    def df(self) -> Floats:
+        return self.own.df
+
+    def bounds(self, alpha: float) -> tuple[Floats, Floats]:
+        lows, highs = zip(self.own.bounds(alpha), self.other.bounds(alpha), strict=True)
+        return np.minimum(*lows), np.maximum(*highs)

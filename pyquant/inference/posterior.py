@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from pyquant._typing import Floats
 from pyquant.inference.chains import Mixing
 from pyquant.inference.confusion import ConfusionModel, Posterior
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.intervals import PosteriorIntervals
 from pyquant.inference.request import Uncertainty
 
@@ -61,13 +61,12 @@ def from_draws(
             for posterior, block, size in zip(posteriors, blocks, counts.sum(axis=1), strict=True)
         ]
     )
-    training = loadings @ loadings.T
-    covariance = linalg.block_diag(*blocks)
-    covariance += training * (1 - linalg.block_diag(*map(np.ones_like, blocks)))
+    training = Covariance.of_wide_factor(loadings, len(blocks[0]))
+    from_target = Covariance.of_blocks(blocks - training.blocks(len(blocks[0])))
     draws = np.hstack([posterior.shares for posterior in posteriors])
     mixing, sampler = Mixing.joined([p.mixing for p in posteriors]), model.sampler
     return Uncertainty(
-        covariance,
+        training + from_target,
         training.diagonal(),
         CredibleIntervals(PosteriorIntervals(draws), estimates.ravel()),
         sources,
@@ -75,7 +74,7 @@ def from_draws(
             "Intervals are the shortest posterior ones. "
             f"{sampler.chains} chains of {sampler.draws:,} draws: {mixing}.",
         ),
-        target_covariance=covariance - training,
+        target_covariance=from_target,
     )
 
 

@@ -13,6 +13,7 @@ from pyquant.data.labelled import Labelled
 from pyquant.data.samples import Samples
 from pyquant.data.tables import take_rows
 from pyquant.data.target import Target
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.intervals import Intervals
 
 INTERIOR_PULL = 0.03
@@ -47,7 +48,7 @@ class TargetSpread(NamedTuple):
     `shifts`, of that shape too, are how far the estimates would move if the weights were squared.
     """
 
-    covariance: Floats
+    covariance: Covariance
     independent: Floats
     shifts: Floats
 
@@ -103,13 +104,13 @@ class Uncertainty:
     is not due to training, where a strategy has them.
     """
 
-    covariance: Floats
+    covariance: Covariance
     training_variance: Floats
     intervals: Intervals
     sources: tuple[str, ...]
     notes: tuple[str, ...] = ()
     centres: Floats | None = None
-    target_covariance: Floats | None = None
+    target_covariance: Covariance | None = None
 
 
 def split_by_group(rows: Matrix, target: Target) -> list[Matrix]:

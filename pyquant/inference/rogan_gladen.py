@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from pyquant._typing import Floats
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.request import Uncertainty
 
 NEGATIVE_AND_POSITIVE = np.array([[1.0, -1.0], [-1.0, 1.0]])
@@ -87,9 +88,11 @@ class RoganGladen:
         """By the delta method at the smoothed rates, so that no error is zero."""
         youden, p = self.accuracy.sum() - 1, self.prevalence
         slopes = np.column_stack([1 - p, -p]) / youden
-        training = np.kron(slopes * self._smoothed_accuracy()[1] @ slopes.T, NEGATIVE_AND_POSITIVE)
+        training = Covariance.of_factor(
+            np.kron(slopes * self._smoothed_accuracy()[1] ** 0.5, [[-1], [1]])
+        )
         sampling = self._smoothed_apparent(1.96)[1] / youden**2
-        target = np.kron(np.diag(sampling), NEGATIVE_AND_POSITIVE)
+        target = Covariance.of_blocks(sampling[:, None, None] * NEGATIVE_AND_POSITIVE)
         return Uncertainty(
             training + target,
             training.diagonal(),

@@ -11,6 +11,7 @@ from pyquant.data.checks import listing
 from pyquant.data.design import Design
 from pyquant.data.target import Target
 from pyquant.errors import AssumptionWarning, IdentificationWarning, warn
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.intervals import LimitedIntervals, ScoreIntervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.matching.constraints import Constraints
@@ -36,11 +37,11 @@ def safeguard(
         # Replicates that all end on one boundary do not make the estimate exact.
         flat = (uncertainty.covariance.diagonal() < 1e-12) & (upper > lower + 1e-9) & ~unknown
         shortfall += flat * uncertainty.intervals.variance_at(request.estimates.ravel())
-    from_target = np.diag(shortfall * ~untrained)
+    from_target = Covariance.of_variances(shortfall * ~untrained)
     target = uncertainty.target_covariance
     return replace(
         uncertainty,
-        covariance=uncertainty.covariance + np.diag(shortfall),
+        covariance=uncertainty.covariance + Covariance.of_variances(shortfall),
         training_variance=uncertainty.training_variance + shortfall * untrained,
         intervals=LimitedIntervals(uncertainty.intervals, unknown, lower, upper),
         target_covariance=None if target is None else target + from_target,

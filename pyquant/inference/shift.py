@@ -8,13 +8,16 @@ import pandas as pd
 from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix, Table
+from pyquant.data.checks import generator
 from pyquant.data.design import Design
 from pyquant.data.features import TableEncoder
 from pyquant.data.labelled import Labelled
 from pyquant.data.labels import one_hot
+from pyquant.data.record_columns import without_identifiers
 from pyquant.data.tables import take_rows
 from pyquant.errors import AssumptionWarning, mute_warnings, warn
 from pyquant.inference.diagnostics import ClassProfiles, Diagnostics, Misfit
+from pyquant.wording import code
 
 MAX_CLASSES = 150  # with more, hardly a direction is left in which mixtures cannot move
 MAX_FEATURES = 200  # the commonest columns of a wider table
@@ -35,6 +38,7 @@ class FeatureCheck:
     @classmethod
     def learn(cls, data: Labelled) -> Self | None:
         try:
+            data = data.with_rows(without_identifiers(data.X))
             encoder = TableEncoder(scale=False).fit(data.X)
         except (ValueError, TypeError):  # images, say, which only the user's classifier can read
             return None
@@ -67,7 +71,7 @@ class ScoreCheck:
         width = scores.shape[1]
         count = 0 if data.X.ndim == 1 else min(max(SCORE_BINS // width, 1), len(data) // 50)
         levels = 1 - np.arange(1, count + 1) / (count + 1) * min(3 / width, 1)
-        cuts = np.quantile(scores, levels, axis=0).T
+        cuts = np.array([_between_values(column, levels) for column in scores.T])
         labels = data.classes[-width:] if width <= data.n_classes else range(width)
         names = [f"score[{label}]" for label in labels]
         names += [f"{n}>{cut:.3g}" for n, own in zip(names, cuts, strict=True) for cut in own]
@@ -100,7 +104,7 @@ class ShiftCheck:
     ) -> Diagnostics | None:
         rows = np.flatnonzero(design.weights)
         if len(rows) > MAX_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(rows, MAX_ROWS, replace=False))
+            rows = np.sort(generator(0).choice(rows, MAX_ROWS, replace=False))
         design, fits = design.take(rows), []
         with mute_warnings():
             for check, values in ((self.features, X), (self.scores, scores)):
@@ -111,7 +115,7 @@ class ShiftCheck:
                 "No mixture of the training classes reproduces the target: its rows differ in "
                 "more than their class shares. A correction that assumes label shift can then be "
                 "wrong by more than its intervals show. The summary names the columns that fit "
-                "worst, and result.diagnostics has them all.",
+                f"worst, and {code('result.diagnostics', 'diagnostics(result)')} has them all.",
                 AssumptionWarning,
             )
         return diagnostics
@@ -126,12 +130,21 @@ def _some_rows(data: Labelled) -> Labelled:
     if len(data) <= MAX_ROWS:
         return data
     chances = max(MAX_ROWS // data.n_classes, 500) / np.bincount(data.labels)[data.labels]
-    return data.take(np.flatnonzero(np.random.default_rng(0).random(len(data)) < chances))
+    kept = generator(0).random(len(data)) < chances
+    kept[np.unique(data.labels, return_index=True)[1]] = True
+    return data.take(np.flatnonzero(kept))
 
 
 def _score_columns(scores: Matrix, n_classes: int) -> Floats:
     columns = one_hot(scores, n_classes) if scores.ndim == 1 else _dense(scores[:, :MAX_FEATURES])
     return columns[:, 1:] if columns.shape[1] == 2 else columns
+
+
+def _between_values(scores: Floats, levels: Floats) -> Floats:
+    """Quantiles, moved off the scores themselves, where rounding would decide a tie's side."""
+    distinct = np.unique(scores.astype(np.float32)).astype(float)
+    middles = np.append((distinct[:-1] + distinct[1:]) / 2, distinct[-1] + 1)
+    return middles[np.searchsorted(middles, np.quantile(scores, levels))]
 
 
 def _with_bins(scores: Floats, cuts: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Variances of totals under a sampling design, by linearisation and by replicate weights."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pyquant._threads import thread_count
 from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.data.design import Design
 from pyquant.data.samples import indicator_rows
+from pyquant.inference.covariance import SMALL, Covariance
 from pyquant.inference.lazy import blocks, weighted_sums
 
 TRACE_WEIGHT = 1e-9  # keeps a class or group that a replicate misses at its original mean
@@ -21,6 +23,39 @@ def total_covariance(design: Design, values: Matrix) -> Floats:
     Σ_h n_h/(n_h − 1) Σ_i (t_hi − mean_h)(t_hi − mean_h)', over the totals t_hi of the n_h units
     in stratum h. `values` is dense, CSR or lazy, of shape (rows, quantities).
     """
+    squares: Any = 0
+    centres: Any = 0
+    for totals, centre in _unit_totals(design, values):
+        squares, centres = squares + totals.T @ totals, centres + centre
+    covariance = squares - centres.T @ centres
+    covariance = covariance.toarray() if sparse.issparse(covariance) else covariance
+    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
+    return covariance
+
+
+def factored_covariance(design: Design, values: Matrix, block: int) -> Covariance:
+    """As `total_covariance`, for values that have `block` columns for each of many groups."""
+    if values.shape[1] <= max(SMALL, 3 * block):
+        return Covariance.of(total_covariance(design, values))
+    ((totals, centres),) = _unit_totals(
+        design, values if sparse.issparse(values) else np.asarray(values)
+    )
+    if not sparse.issparse(totals):
+        strata, sizes = design.unit_strata, np.maximum(design.stratum_sizes, 1)
+        totals -= np.sqrt(design.unit_counts / sizes[strata])[:, None] * centres[strata]
+        return Covariance.of_wide_factor(totals.T, block)
+
+    def products(rows: Matrix) -> Covariance:
+        within_groups = np.diff(rows.indptr).max() <= block
+        return (
+            Covariance.of(rows.T @ rows) if within_groups else Covariance.of_factor(rows.T.tocsr())
+        )
+
+    return products(sparse.csr_array(totals)) - products(sparse.csr_array(centres))
+
+
+def _unit_totals(design: Design, values: Matrix) -> Iterator[tuple[Matrix, Matrix]]:
+    """Block by block: the units' scaled totals, and their part of each stratum's scaled mean."""
     strata, sizes, counts = design.unit_strata, design.stratum_sizes, design.unit_counts
     corrections = np.divide(sizes, sizes - 1, out=np.zeros_like(sizes), where=sizes > 1)
     scales = np.sqrt(corrections[strata] / np.maximum(counts, 1))
@@ -29,17 +64,10 @@ def total_covariance(design: Design, values: Matrix) -> Floats:
         scales = scales * design.weights
     else:
         values = weighted_sums(values, design.clusters, design.weights, len(strata))
-    squares: Any = 0
-    centres: Any = 0
     for units, own in blocks(values):
         scale = scales[units]
         totals = sparse.diags_array(scale) @ own if sparse.issparse(own) else scale[:, None] * own
-        squares += totals.T @ totals
-        centres += weighted_sums(totals, strata[units], per_unit[units], len(sizes))
-    covariance = squares - centres.T @ centres
-    covariance = covariance.toarray() if sparse.issparse(covariance) else covariance
-    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
-    return covariance
+        yield totals, weighted_sums(totals, strata[units], per_unit[units], len(sizes))
 
 
 def share_covariance(design: Design, labels: Ints, shares: Floats) -> Floats:

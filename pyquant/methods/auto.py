@@ -10,6 +10,7 @@ from pyquant.data.checks import check_choice, check_count
 from pyquant.data.design import Design
 from pyquant.data.features import TableEncoder
 from pyquant.data.labelled import Labelled
+from pyquant.data.record_columns import without_identifiers
 from pyquant.data.samples import Samples
 from pyquant.data.tables import as_table
 from pyquant.data.target import Target
@@ -114,7 +115,9 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
         codes, target = read_labels(X, labels, self.classes_), Target.build(X, **design)
         unlabelled = super().quantify(X, estimand="sample", **options)
         with mute_warnings():  # they were raised just now
-            densities = self._class_densities(self._rows(X))
+            model = self._suited_to(X)
+            X, target = target.without(X, model._blank(X))
+            densities = self._class_densities(model._rows(X))
         return sharpen(unlabelled, densities, target, codes, estimand)
 
     def _check_options(self) -> None:
@@ -199,7 +202,7 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
 def _encode_if_possible(X: Table) -> tuple[TableEncoder | None, Matrix | None]:
     try:
         with mute_warnings():
-            encoder = TableEncoder().fit(X)
+            encoder = TableEncoder().fit(without_identifiers(X))
             return encoder, encoder.transform(X)
     except (ValueError, TypeError):  # images, say, which only the user's classifier can read
         return None, None

@@ -1,6 +1,7 @@
 """The path that every quantifier follows: rows → scores → features → weighted samples → shares."""
 
 import os
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -11,35 +12,39 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 
 from pyquant._typing import Array, Floats, Matrix, Seed, Table
+from pyquant.data.blanks import blank_rows, fill_blanks, filled_rows
 from pyquant.data.checks import as_seed, check_choice, check_count, listing
 from pyquant.data.design import Design
-from pyquant.data.inputs import Inputs
+from pyquant.data.inputs import Inputs, refuse_unusable, report_unusable
 from pyquant.data.labelled import Labelled
 from pyquant.data.samples import Samples
-from pyquant.data.tables import as_table, is_chunked
+from pyquant.data.tables import Columns, as_table, is_chunked, take_rows
 from pyquant.data.target import Target
-from pyquant.errors import IdentificationWarning, PyquantWarning, keep_warnings, warn
+from pyquant.errors import IdentificationWarning, PyquantWarning, keep_warnings, mute_warnings, warn
 from pyquant.inference import shift
 from pyquant.inference.bootstrap import bootstrap, refit
-from pyquant.inference.delta import delta_method
+from pyquant.inference.delta import allow_for_bias, delta_method
 from pyquant.inference.diagnostics import Diagnostics, confusable_pairs
 from pyquant.inference.identification import unrecognised_classes
 from pyquant.inference.request import Request, Uncertainty, split_by_group
 from pyquant.inference.safeguards import safeguard, warn_of_grouping_features
 from pyquant.inference.shift import ShiftCheck
 from pyquant.inference.surveys import share_covariance
-from pyquant.limits import MAX_ESTIMATES, MAX_REPLICATES
+from pyquant.limits import MAX_REPLICATES
 from pyquant.matching.representations import dense
 from pyquant.methods.hooks import Hooks
 from pyquant.methods.traits import FEATURE_SOURCES
 from pyquant.methods.traits import Traits as Traits
 from pyquant.results.result import Result
+from pyquant.scores.precomputed import PrecomputedOutput
 from pyquant.scores.scorers import (
     OutputScorer,
     Scorer,
     is_precomputed,
+    reading_of,
 )
 from pyquant.streaming.requests import request_from_chunks
+from pyquant.wording import code
 
 VALUES_PER_BATCH = 4_000_000  # bounds memory, and the time until Ctrl-C is noticed
 
@@ -85,6 +90,7 @@ class Quantifier(Hooks):
         strata: Any = None,
         clusters: Any = None,
         validation: Any = None,
+        features: Any = None,
     ) -> Self:
         """Learn from labelled rows.
 
@@ -93,14 +99,17 @@ class Quantifier(Hooks):
         goes to a group-aware splitter. `strata` and `clusters` describe a training survey.
         `validation=(X, y)` or `(X, y, sample_weight)` is a held-out set that takes the place of
         `cv`. If it has a column that is named above, that column has the same role there.
+
+        `features` names the columns of a frame to learn from. By default they are all but those
+        that describe the record: IDs, names, dates, and the label in another coding.
         """
         with keep_warnings() as raised:
-            data = Labelled.build(X, y, sample_weight, groups, strata, clusters, freq_weights)
+            roles = {"sample_weight": sample_weight, "freq_weights": freq_weights}
+            roles |= {"strata": strata, "clusters": clusters}
+            reading = reading_of(self)
+            data = Labelled.build(X, y, reading, features, groups=groups, **roles)
             if validation is not None:
-                weights = {"sample_weight": sample_weight, "freq_weights": freq_weights}
-                validation = Labelled.held_out(
-                    validation, data.classes, strata=strata, clusters=clusters, **weights
-                )
+                validation = Labelled.held_out(validation, data.classes, reading, **roles)
             self._fit_labelled(data, validation)
         self.warnings_: tuple[PyquantWarning, ...] = tuple(raised)
         return self
@@ -110,14 +119,20 @@ class Quantifier(Hooks):
         if is_chunked(X):
             self._check_fitted()
             return request_from_chunks(self, X, {}, "population", None, None, False)[0].estimates[0]
-        rows = self._rows(as_table(X))
+        model, X = self._filled(X)
+        return model._predict(X)
+
+    def _predict(self, X: Table) -> Floats:
+        rows = self._rows(X)
         return self._solve(rows, Samples.whole(rows.shape[0], self.n_jobs), None)[0]
 
     def predict_samples(self, X: Any, samples: Any) -> Floats:
         """One row of shares for each array of row positions in `samples`. `X` is scored once."""
         X = as_table(X)
-        batch = Samples.from_positions(samples, X.shape[0], self.n_jobs)
-        return self._solve_in_batches(self._rows(X), batch)
+        model, batch = self._suited_to(X), Samples.from_positions(samples, X.shape[0], self.n_jobs)
+        if (blank := model._blank(X)) is not None:
+            X, batch = fill_blanks(X, blank), batch.without(blank)
+        return model._solve_in_batches(model._rows(X), batch)
 
     def quantify(
         self,
@@ -160,22 +175,35 @@ class Quantifier(Hooks):
         columns = {"weights": weights, "freq_weights": freq_weights, "by": by}
         columns |= {"strata": strata, "clusters": clusters}
         with keep_warnings() as raised:
+            model = self if is_chunked(X) else self._suited_to(X := as_table(X))
+        if model is not self:
+            options = {"cov_type": cov_type, "replicates": replicates, "diagnose": diagnose}
+            result = Quantifier.quantify(model, X, estimand=estimand, **columns, **options)
+            return replace(result, warnings=(*self.warnings_, *raised, *result.warnings))
+        with keep_warnings() as raised:
             if is_chunked(X):
                 request, tested = request_from_chunks(
                     self, X, columns, estimand, cov_type, replicates, diagnose
                 )
             else:
-                X = as_table(X)
-                target = Target.build(X, **columns)
-                self._check_size(target)
+                X, target = Target.build(X, **columns).without(X, self._blank(X))
+                target.check_size(len(self.classes_))
                 scores = self._scorer(X)
                 request = self._request(self._embed(scores), target, estimand, replicates)
                 tested = (X, scores, target.design) if diagnose else None
             index = request.target.index(self.classes_)
             if self.traits.adjusted and request.target.n_groups > 1:
-                inputs = self._named_inputs()
+                inputs = self._inputs
                 warn_of_grouping_features(request.target, () if inputs is None else inputs.columns)
             uncertainty = self._infer(request, cov_type, X)
+            if self._validated and not self.traits.adjusted:
+                uncertainty = allow_for_bias(request, uncertainty)
+            elif not self.traits.adjusted:
+                folds = {name: 5 for name in self.get_params() if name.split("__")[-1] == "cv"}
+                with mute_warnings():
+                    twin = clone(self).set_params(**folds)._fit_labelled(self._training_rows)
+                    other = twin._request(twin._rows(X), request.target, estimand, None)
+                uncertainty = allow_for_bias(other, uncertainty)
             uncertainty = safeguard(request, uncertainty, self._unrecognised, self._constraints())
             diagnostics = None if tested is None else self._diagnose(*tested)
         return Result(
@@ -185,7 +213,7 @@ class Quantifier(Hooks):
             type(self).__name__,
             cov_type,
             estimand,
-            request.target.design.observations,
+            request.target.design.observed,
             len(request.training),
             self._notes(),
             (*self.warnings_, *raised),
@@ -206,9 +234,34 @@ class Quantifier(Hooks):
             self._fitted = False
         return self
 
-    def _named_inputs(self) -> Inputs | None:
-        rows = self._training_rows
-        return getattr(self, "_inputs", None) if rows is None else Inputs.of(rows.X)
+    def _suited_to(self, X: Table) -> "Quantifier":
+        """Itself, or a fit without the features that cannot inform about this target."""
+        self._check_fitted()
+        if self._inputs is None or not (unusable := self._inputs.unusable(X)):
+            return self
+        data, names = self._training_rows, tuple(unusable)
+        if data is None or len(names) == len(self._inputs.columns) or not self._can_refit():
+            refuse_unusable(unusable)
+        report_unusable(unusable)
+        if names not in self._refits:
+            with mute_warnings():
+                self._refits[names] = clone(self)._fit_labelled(
+                    data.with_rows(data.X.drop(columns=list(names)))
+                )
+        return self._refits[names]
+
+    def _blank(self, X: Table) -> Array | None:
+        scorer = getattr(self._scorer, "classifier", self._scorer)
+        if isinstance(output := getattr(scorer, "output", None), PrecomputedOutput):
+            return output.unanswered(X)
+        if self._inputs is not None and not self._inputs.single and isinstance(X, pd.DataFrame):
+            X = Columns(self._inputs.columns, None).select(X)
+        return None if self._supplied else blank_rows(X)
+
+    def _filled(self, X: Any) -> tuple["Quantifier", Table]:
+        model = self._suited_to(X := as_table(X))
+        blank = model._blank(X)
+        return model, X if blank is None else take_rows(X, filled_rows(blank))
 
     def _infer(self, request: Request, cov_type: str, X: Table) -> Uncertainty:
         if cov_type != "refit":
@@ -225,6 +278,9 @@ class Quantifier(Hooks):
         scorer, validation = self._fit_scorer(data, held_out)
         self._adopt(scorer, data.with_rows(None) if validation is None else validation)
         self._training_rows, self._refittable = data, held_out is None
+        self._inputs = Inputs.of(data.X)
+        if self._inputs is not None and reading_of(self).columns != "fixed":
+            self._inputs = self._inputs.with_ranges(data.X)
         return self
 
     def _begin(self, classes: Array, training_shares: Floats, seed: int) -> None:
@@ -232,10 +288,17 @@ class Quantifier(Hooks):
         if len(classes) > 2 and not self.traits.multiclass:
             raise ValueError(
                 f"{type(self).__name__} is a binary method, but there are {len(classes)} "
-                f"classes. Wrap it in OneVsAll: OneVsAll({type(self).__name__}())."
+                "classes. Wrap it in OneVsAll: "
+                + code(
+                    f"OneVsAll({type(self).__name__}()).",
+                    f'component("OneVsAll", "{type(self).__name__}").',
+                )
             )
         self.classes_, self.training_shares_, self._seed = classes, training_shares, seed
         self.warnings_ = ()
+        self._inputs: Inputs | None = None
+        self._refits: dict[tuple[Any, ...], Quantifier] = {}
+        self._supplied = reading_of(self).scores
         self._check_options()
 
     def _adopt(self, scorer: Scorer, validation: Labelled) -> None:
@@ -316,7 +379,7 @@ class Quantifier(Hooks):
             return super().__getstate__()
         derived: dict[str, Any] = {
             "_shift_check": self._shift_check,
-            "_inputs": self._named_inputs(),
+            "_refits": {},
         }
         if not self._refittable:
             derived["_uncertain_training_shares"] = self._uncertain_training_shares
@@ -327,13 +390,6 @@ class Quantifier(Hooks):
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet, or its options have changed "
                 "since: call fit first."
-            )
-
-    def _check_size(self, target: Target) -> None:
-        if target.n_groups * len(self.classes_) > MAX_ESTIMATES:
-            raise ValueError(
-                f"{target.n_groups:,} groups × {len(self.classes_):,} classes is past the "
-                f"limit of {MAX_ESTIMATES:,} estimates in one result."
             )
 
     def _rows(self, X: Table) -> Matrix:

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pyquant._typing import Floats, Matrix, Seed
+from pyquant._typing import Floats, Matrix, Seed, Table
 from pyquant.data.checks import check_choice
 from pyquant.data.design import Design
 from pyquant.data.labelled import Labelled
 from pyquant.data.samples import Samples, indicator_rows
-from pyquant.data.tables import as_table, is_chunked
 from pyquant.errors import IdentificationWarning, SolverError, warn
 from pyquant.inference.request import Moments
 from pyquant.matching.losses import LeastSquares, Loss
@@ -27,12 +26,10 @@ SINGULAR_CONDITION = 1e12
 class MeanPosterior(Quantifier):
     """A method that sees only the mean posterior, so that `predict` need not copy the scores."""
 
-    def predict(self, X: Any) -> Floats:
-        """The class shares of `X`, in the order of `classes_`."""
-        self._check_fitted()
-        if is_chunked(X) or not isinstance(self._scorer, OutputScorer):
-            return super().predict(X)
-        mean = self._scorer.mean(as_table(X))
+    def _predict(self, X: Table) -> Floats:
+        if not isinstance(self._scorer, OutputScorer):
+            return super()._predict(X)
+        mean = self._scorer.mean(X)
         if not self.traits.adjusted:
             return mean
         return self._solve(mean[None], Samples.whole(1, self.n_jobs), None)[0]
@@ -57,8 +54,8 @@ class PlainCount(Quantifier):
 
     def _notes(self) -> tuple[str, ...]:
         return (
-            f"{type(self).__name__} does not correct for misclassification. Its intervals leave "
-            "out that bias, which grows as the shares move from the training shares.",
+            f"{type(self).__name__} does not correct for misclassification. Its standard errors "
+            "leave out that bias; its intervals allow for it, by holding the corrected count's.",
         )
 
 
@@ -75,12 +72,8 @@ class CC(PlainCount, ClassifierQuantifier):
 
     traits = plain_count_traits("counting", "label")
 
-    def predict(self, X: Any) -> Floats:
-        """The class shares of `X`, in the order of `classes_`."""
-        self._check_fitted()
-        if is_chunked(X):
-            return super().predict(X)
-        predicted = self._scorer(as_table(X))
+    def _predict(self, X: Table) -> Floats:
+        predicted = self._scorer(X)
         return np.bincount(predicted, minlength=len(self.classes_)) / len(predicted)
 
 

@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 
 from pyquant._progress import progress
 from pyquant._typing import Floats, Matrix, Seed, Table
-from pyquant.data.checks import check_count
+from pyquant.data.checks import check_count, generator
 from pyquant.data.design import Design
 from pyquant.data.features import TableEncoder
 from pyquant.data.labelled import Labelled
@@ -149,7 +149,7 @@ class Ensemble(Committee):
     def _fit_scorer(
         self, data: Labelled, held_out: Labelled | None
     ) -> tuple[Scorer, Labelled | None]:
-        rng = np.random.default_rng(self._seed)
+        rng = generator(self._seed)
         template, classifiers = self._template(), self._classifiers()
         template._begin(data.classes, data.shares, self._seed)  # refuses bad options at once
         least, total = check_count("min_pos", self.min_pos, 2), len(data)

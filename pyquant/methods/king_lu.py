@@ -15,7 +15,7 @@ from pyquant.data.symptoms import Binariser
 from pyquant.errors import mute_warnings
 from pyquant.inference.delta import delta_method
 from pyquant.inference.identification import discriminant_scores
-from pyquant.inference.intervals import Intervals
+from pyquant.inference.intervals import SpanningIntervals
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.limits import MAX_SUBSETS
 from pyquant.matching.constraints import Constraints
@@ -66,22 +66,6 @@ def _by_column(answers: Matrix) -> Matrix:
 
 def _yes(answers: Matrix) -> Matrix:
     return (answers == 1).astype(float)
-
-
-@dataclass(frozen=True, eq=False)
-class SpanningIntervals:
-    """The shortest intervals that hold both `own` and `other`."""
-
-    own: Intervals
-    other: Intervals
-
-    @property
-    def df(self) -> Floats:
-        return self.own.df
-
-    def bounds(self, alpha: float) -> tuple[Floats, Floats]:
-        lows, highs = zip(self.own.bounds(alpha), self.other.bounds(alpha), strict=True)
-        return np.minimum(*lows), np.maximum(*highs)
 
 
 class KingLu(Quantifier):

@@ -18,7 +18,7 @@ from pyquant.data.tables import take_rows
 from pyquant.errors import mute_warnings
 from pyquant.methods.base import Quantifier, Traits
 from pyquant.methods.counting import PACC, PlainCount
-from pyquant.scores.crossfit import Split, hold_out, make_splits
+from pyquant.scores.crossfit import Split, hold_out, make_splits, with_common_rows_in_sample
 from pyquant.scores.scorers import Scorer
 
 Train: TypeAlias = Callable[[Table, Ints, Floats], Scorer]
@@ -91,7 +91,9 @@ class Learner(PlainCount):
         order = np.argsort(scored)
         if len(scored) < len(data):
             data = data.take(scored[order], "cross-validated")
-        return self._pool(scorers) or on_all_rows(), data.with_rows(np.concatenate(votes)[order])
+        scorer, held = self._pool(scorers) or on_all_rows(), np.concatenate(votes)[order]
+        with_common_rows_in_sample(held, data.X, scorer)
+        return scorer, data.with_rows(held)
 
     def _pool(self, folds: tuple[Any, ...]) -> Scorer | None:
         """The folds' scorers as one, if that is to take the place of one trained on all rows."""

@@ -13,7 +13,7 @@ from pyquant._ext.pairwise import nearest_centres
 from pyquant._ext.voting import weighted_votes
 from pyquant._threads import thread_count
 from pyquant._typing import Array, Floats, Ints, Matrix, Seed, Table
-from pyquant.data.checks import check_choice, check_count, check_number
+from pyquant.data.checks import check_choice, check_count, check_number, generator
 from pyquant.data.features import TableEncoder
 from pyquant.data.labelled import Labelled
 from pyquant.matching.losses import LeastSquares, Loss
@@ -193,7 +193,7 @@ class PWK(MatchingQuantifier):
             )
         encoder = TableEncoder(scale=self.standardize).fit(data.X)
         # Shuffled, since equally distant rows are taken in order and files are often sorted.
-        order = np.random.default_rng(self._seed).permutation(len(data))
+        order = generator(self._seed).permutation(len(data))
         rows, labels = encoder.transform(data.X)[order], data.labels[order]
         if sparse.issparse(rows):
             check_choice("With sparse rows, metric", self.metric, SPARSE_METRICS)

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from pyquant._typing import Array, Floats, Matrix, Seed, Table
-from pyquant.data.checks import check_count, check_number, listing
+from pyquant.data.checks import check_count, check_number, generator, listing
 from pyquant.data.design import Design
 from pyquant.data.labelled import Labelled
 from pyquant.data.samples import Samples
@@ -153,7 +153,7 @@ class QuaNet(ClassifierQuantifier):
         return QuaNetScorer(embedder, weights, losses), validation
 
     def _train(self, trainer: Any, advisers: list[Quantifier], data: Labelled) -> Any:
-        torch, rng = require_torch(self), np.random.default_rng(self._seed)
+        torch, rng = require_torch(self), generator(self._seed)
         fitting, stopping = hold_out(data, STOPPING_FRACTION, self._seed)
         learnt, unseen = data.take(fitting, "network's"), data.take(stopping, "early-stopping")
         network = trainer.initialise(partial(self._network, data.X.shape[1]))

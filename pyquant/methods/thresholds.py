@@ -1,16 +1,15 @@
 """Adjusted counts at thresholds chosen for a stable correction (Forman 2006; review §6.5)."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from pyquant._ext.binning import bin_codes
 from pyquant._ext.sweep import median_adjusted_count
-from pyquant._typing import Array, Floats, Ints, Matrix
+from pyquant._typing import Array, Floats, Ints, Matrix, Table
 from pyquant.data.design import Design
 from pyquant.data.labelled import Labelled
 from pyquant.data.samples import Samples
-from pyquant.data.tables import as_table, is_chunked
 from pyquant.errors import IdentificationWarning, warn
 from pyquant.inference.identification import fold_codes
 from pyquant.inference.request import Moments
@@ -38,16 +37,14 @@ class ThresholdQuantifier(ClassifierQuantifier):
     _policy: ClassVar[Policy]
     _reduction = "counts"
 
-    def predict(self, X: Any) -> Floats:
-        """The class shares of `X`, in the order of `classes_`."""
-        self._check_fitted()
+    def _predict(self, X: Table) -> Floats:
         cuts, tpr, fpr = self.thresholds_, self.tpr_, self.fpr_
         if len(cuts) == 1 and (tally := sweeps.tally_supplied(self._scorer, X, cuts.item())):
             return adjusted_shares(tally[1], fpr.item(), tpr.item())
-        if is_chunked(X) or not len(cuts):
-            return super().predict(X)
+        if not len(cuts):
+            return super()._predict(X)
         # For a single sample, sorting its scores costs less than ranking each among the candidates.
-        scores = np.sort(self._score(self._scorer(as_table(X))))
+        scores = np.sort(self._score(self._scorer(X)))
         counts = 1 - scores.searchsorted(cuts) / len(scores)
         adjusted = np.sort((counts - fpr) / (tpr - fpr)).clip(0, 1)
         second = (adjusted[len(cuts) // 2] + adjusted[(len(cuts) - 1) // 2]) / 2

@@ -10,7 +10,7 @@ from scipy import sparse
 from pyquant._ext.trees import grow_tree, tree_labels
 from pyquant._progress import progress
 from pyquant._typing import Floats, Ints, Matrix, Seed, Table
-from pyquant.data.checks import check_choice, check_count
+from pyquant.data.checks import check_choice, check_count, generator
 from pyquant.data.features import TableEncoder
 from pyquant.limits import MAX_DENSE_CELLS
 from pyquant.methods.learners import Learner, Train, learner_traits
@@ -198,7 +198,7 @@ class QuantificationForest(QuantificationTree):
         size = int(np.ceil(np.log2(width + 1)))
         if self.max_features is not None:
             size = min(check_count("max_features", self.max_features), width)
-        rng = np.random.default_rng(self._seed)
+        rng = generator(self._seed)
         return [rng.choice(width, size, replace=False) for _ in range(count)]
 
 

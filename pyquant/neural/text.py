@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from pyquant._progress import progress
 from pyquant._typing import Array, Floats, Ints, Seed
-from pyquant.data.checks import as_column, as_seed, check_count, check_number
+from pyquant.data.checks import as_column, as_seed, check_count, check_number, generator
 from pyquant.data.labelled import Labelled
 from pyquant.data.tables import as_table
+from pyquant.data.training import Reading
 from pyquant.neural._backend import require_torch
 from pyquant.scores.crossfit import hold_out
 
@@ -72,8 +73,11 @@ class _TextClassifier(ClassifierMixin, BaseEstimator):
         torch = require_torch(self)
         from pyquant.neural._training import Trainer
 
-        data, seed = Labelled.build(X, y, sample_weight), as_seed(self.random_state)
-        trainer, rng = Trainer.of(self, seed), np.random.default_rng(seed)
+        data, seed = (
+            Labelled.build(X, y, Reading("fixed", by_position=True), sample_weight=sample_weight),
+            as_seed(self.random_state),
+        )
+        trainer, rng = Trainer.of(self, seed), generator(seed)
         size = check_count("batch_size", self.batch_size)
         fraction = check_number("validation_fraction", self.validation_fraction, 0, 1, strict=True)
         fitting, checking = hold_out(data, fraction, seed)

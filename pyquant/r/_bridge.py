@@ -13,15 +13,14 @@ import numpy as np
 import pandas as pd
 
 from pyquant.data.checks import listing
-from pyquant.data.suspects import report_suspects
-from pyquant.errors import keep_warnings
 from pyquant.r import _models, _names
 from pyquant.r._from_r import from_node
-from pyquant.r._messages import condition
+from pyquant.r._messages import RWording, condition
 from pyquant.r._nodes import Node, fields_of
 from pyquant.r._objects import to_node
 from pyquant.r._to_r import spell
 from pyquant.results.result import Result
+from pyquant.wording import worded
 
 # Warnings that are addressed to the authors of Python code.
 FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
@@ -30,7 +29,7 @@ Options = Mapping[str, Any]
 
 def run(entry: str, arguments: Node) -> dict[str, Any]:
     answer: dict[str, Any] = {}
-    with warnings.catch_warnings(record=True) as raised:
+    with warnings.catch_warnings(record=True) as raised, worded(RWording()):
         warnings.simplefilter("always")
         for category in FOR_DEVELOPERS:
             warnings.simplefilter("ignore", category)
@@ -139,12 +138,9 @@ def fit(method: Any, X: Any, y: Any, options: Options, screen: bool) -> Any:
     fitting = {name: options.pop(name) for name in list(options) if name in of_fit}
     own = {} if by_name else method.get_params(deep=False)
     model = _construct(home, [], own | options)
-    with keep_warnings() as raised:
-        if screen:
-            report_suspects(X, y)
-        model.fit(X, y, **fitting)
-    model.warnings_ = tuple(raised)
-    return model
+    if not screen and isinstance(X, pd.DataFrame):
+        fitting.setdefault("features", list(X.columns))
+    return model.fit(X, y, **fitting)
 
 
 def quantify(model: Any, X: Any, options: Options, observed: int | None) -> Result:

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from pyquant.wording import Wording
+
 
 def condition(problem: Any) -> dict[str, Any]:
     """DataWarning becomes the class pyquant_data_warning."""
@@ -14,15 +16,15 @@ def condition(problem: Any) -> dict[str, Any]:
     ]
     plain = isinstance(problem, Warning | ValueError | TypeError | OSError | ImportError)
     message = str(problem) if plain else f"{kinds[0]}: {problem}"
-    return {"message": in_r_terms(message), "classes": classes}
+    return {"message": message, "classes": classes}
 
 
-def in_r_terms(message: str) -> str:
-    """R counts rows from one, and leaves columns out by formula."""
-    message = re.sub(r"at (?:row )?position (\d+)", lambda m: f"in row {int(m[1]) + 1}", message)
-    message = re.sub(r"Pass exclude='(.*?)' to leave it out", r"Use - `\1` in the formula", message)
-    message = re.sub(r", or text='(.*?)' to use", r", or ~ words(`\1`) to use", message)
-    message = message.replace("result.diagnostics", "diagnostics(result)")
-    message = message.replace("is missing (NaN)", "is missing (NA)")
-    message = re.sub(r"OneVsAll\((\w+)\(\)\)", r'component("OneVsAll", "\1")', message)
-    return re.sub(r"\b(\w+)=(True|False)\b", lambda m: f"{m[1]} = {m[2].upper()}", message)
+class RWording(Wording):
+    def option(self, name: str, value: Any) -> str:
+        return f"{name} = {str(value).upper() if isinstance(value, bool) else repr(value)}"
+
+    def row(self, position: int) -> str:
+        return f"in row {position + 1}"
+
+    def code(self, python: str, r: str) -> str:
+        return r

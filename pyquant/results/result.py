@@ -2,12 +2,14 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from pyquant._typing import Floats
+from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_choice, check_number
 from pyquant.errors import PyquantWarning
 from pyquant.inference import contrasts as linear
@@ -68,7 +70,7 @@ class Result:
     def cov_params(self) -> pd.DataFrame:
         """Their joint covariance."""
         index = self._index.copy()
-        return pd.DataFrame(self._uncertainty.covariance, index=index, columns=index, copy=True)
+        return pd.DataFrame(self._uncertainty.covariance.dense(), index=index, columns=index)
 
     def conf_int(self, alpha: float = 0.05, *, simultaneous: bool = False) -> pd.DataFrame:
         """Intervals at level 1 − alpha: each on its own, or all at once (by Bonferroni)."""
@@ -146,7 +148,8 @@ class Result:
         index, matrix = selections.sums_of_classes(self._index, sums)
         training = self._training_shares
         if training is not None:
-            own = matrix[: len(matrix) * len(training[0]) // len(self._index), : len(training[0])]
+            k = len(training[0])
+            own = matrix[: len(index) * k // len(self._index), :k].toarray()
             training = own @ training[0], own @ training[1] @ own.T
         return Result(
             index,
@@ -266,11 +269,15 @@ class Result:
         centres = linear.Margins.of(self._estimates, self._uncertainty).centres
         return centres, linear.guarded_covariance(self._estimates, self._uncertainty, moves), moves
 
-    def _transform(self, matrix: Floats) -> Uncertainty:
-        limits = np.full(len(matrix), -np.inf), np.full(len(matrix), np.inf)
+    def _transform(self, matrix: Matrix) -> Uncertainty:
+        matrix = sparse.csr_array(matrix)
+        limits = np.full(matrix.shape[0], -np.inf), np.full(matrix.shape[0], np.inf)
         if (k := self._n_classes()) is not None:
-            by_group = matrix.reshape(len(matrix), -1, k)
-            limits = by_group.min(axis=2).sum(axis=1), by_group.max(axis=2).sum(axis=1)
+            by_class = [matrix[:, j::k] for j in range(k)]
+            limits = (
+                reduce(sparse.csr_array.minimum, by_class).sum(axis=1),
+                reduce(sparse.csr_array.maximum, by_class).sum(axis=1),
+            )
         return linear.transform(self._estimates, self._uncertainty, matrix, limits)
 
     def _description(self) -> dict[str, Any]:
@@ -278,7 +285,7 @@ class Result:
         return {name: getattr(self, name) for name in (*names, "diagnostics")}
 
     def _compare(
-        self, quantity: str, index: pd.Index, matrix: Floats, value: Any, correction: str | None
+        self, quantity: str, index: pd.Index, matrix: Matrix, value: Any, correction: str | None
     ) -> "Comparison":
         estimates, uncertainty = matrix @ self._estimates, self._transform(matrix)
         pvalues = linear.pvalues(uncertainty, selections.read_values(value, index))
@@ -339,7 +346,7 @@ class Comparison(Result):
         """Refused: comparisons repeat each other, so their degrees of freedom are not known."""
         raise ValueError("Call wald_test on the result that these comparisons were made from.")
 
-    def _transform(self, matrix: Floats) -> Uncertainty:
+    def _transform(self, matrix: Matrix) -> Uncertainty:
         if isinstance(self._uncertainty.intervals, linear.RatioIntervals):
             raise ValueError("Ratios cannot be compared further. Compare differences instead.")
         return super()._transform(matrix)

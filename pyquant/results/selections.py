@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import sparse
 
-from pyquant._typing import Floats
+from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import listing
 from pyquant.data.labels import match_labels
 from pyquant.limits import MAX_ESTIMATES
@@ -18,7 +18,7 @@ def _as_index(frame: pd.DataFrame) -> pd.Index:
     return pd.Index(frame.iloc[:, 0]) if frame.shape[1] == 1 else pd.MultiIndex.from_frame(frame)
 
 
-def sums_of_classes(index: pd.Index, mapping: Any) -> tuple[pd.Index, Floats]:
+def sums_of_classes(index: pd.Index, mapping: Any) -> tuple[pd.Index, Matrix]:
     """New classes in the order of `mapping`, then the classes that it does not mention."""
     if not isinstance(mapping, Mapping):
         raise ValueError("Give the sums as {new class: [classes]}.")
@@ -37,12 +37,16 @@ def sums_of_classes(index: pd.Index, mapping: Any) -> tuple[pd.Index, Floats]:
     rows = np.vstack([rows, np.eye(len(classes))[uses == 0]])
     labels = pd.DataFrame({index.names[-1]: [*names, *classes[uses == 0]]})
     groups = index.to_frame(index=False).iloc[:: len(classes), :-1]
-    return _as_index(groups.merge(labels, how="cross")), linalg.block_diag(*[rows] * len(groups))
+    return _as_index(groups.merge(labels, how="cross")), for_each_group(rows, len(groups))
+
+
+def for_each_group(rows: Floats, n_groups: int) -> Matrix:
+    return sparse.csr_array(sparse.kron(sparse.eye_array(n_groups), sparse.csr_array(rows), "csr"))
 
 
 def pairs_of_groups(
     index: pd.Index, along: str | None, reference: Any, consecutive: bool, sign: str
-) -> tuple[pd.Index, Floats, Floats]:
+) -> tuple[pd.Index, Matrix, Matrix]:
     """Labels such as "b - a", and matrices that select each pair's first and second estimate."""
     columns = list(index.names[:-1])
     if not columns:
@@ -74,7 +78,7 @@ def pairs_of_groups(
     if not found:
         raise ValueError(f"No two groups differ in {along!r} alone, so there is none to compare.")
     labels, top, bottom = map(list, zip(*found, strict=True))
-    identity, compared = np.eye(len(frame)), frame.iloc[top].copy()
+    identity, compared = sparse.eye_array(len(frame), format="csr"), frame.iloc[top].copy()
     compared[along] = labels
     return _as_index(compared), identity[top], identity[bottom]
 

@@ -99,8 +99,9 @@ class Stack:
         found = minimize(
             loss, start / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         )
-        blocked = (np.arange(len(start)) < members) & (found.x == 0) & (found.jac > 0)
-        if not abs(found.jac[~blocked]).max() < 1e-5:
+        blocked = (np.arange(len(start)) < members) & (found.x < 1e-9) & (found.jac > 0)
+        # Members that say the same leave a flat ridge, where only the prior pulls.
+        if not abs(found.jac[~blocked]).max() < max(1e-5, 0.01 / np.sqrt(n_rows)):
             raise SolverError(f"The stacking of the classifiers did not converge: {found.message}")
         return cls(*np.split(found.x * units, [members]))
 

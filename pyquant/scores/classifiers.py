@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from pyquant import wording
 from pyquant._threads import blas_threads_for
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.checks import listing
@@ -148,7 +149,7 @@ class ClassifierOutput:
         scores: Floats = np.asarray(output, dtype=float)
         if not np.isfinite(scores).all():
             row = np.argwhere(~np.isfinite(scores))[0, 0]
-            raise ValueError(f"The classifier's score is NaN or infinite at row position {row}.")
+            raise ValueError(f"The classifier's score is NaN or infinite {wording.row(row)}.")
         if scores.ndim == 1:
             scores = np.column_stack([-scores if self.kind == "decision" else 1 - scores, scores])
         known = np.asarray(getattr(self.classifier, "classes_", np.sort(labels)))

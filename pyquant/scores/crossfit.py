@@ -1,5 +1,6 @@
 """A fitted classifier, with its outputs on labelled rows that it had not seen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.frozen import FrozenEstimator
 
-from pyquant._typing import Array, Floats, Ints
+from pyquant._typing import Array, Floats, Ints, Table
+from pyquant.data.copies import in_common_patterns
 from pyquant.data.labelled import Labelled
 from pyquant.data.tables import take_rows
 from pyquant.errors import mute_warnings
@@ -19,6 +21,7 @@ from pyquant.scores.classifiers import (
     refuse_pairwise_decisions,
     report_unused_weights,
     seeded_clone,
+    weight_argument,
 )
 from pyquant.scores.sharing import is_shared, shared_fit, shared_output
 from pyquant.scores.splits import Split, hold_out, is_fraction, make_splits
@@ -57,7 +60,9 @@ def cross_fit(
     if held_out is not None or cv is None:
         output = ClassifierOutput(_fitted(classifier, data), data.classes, kind)
         return CrossFit(
-            output, None if held_out is None else _scored(output, held_out), data.shares
+            output,
+            None if held_out is None else _scored(output, held_out),
+            _seen_shares(classifier, data),
         )
     if is_fraction(cv):
         return _held_out_fraction(classifier, data, kind, hold_out(data, float(cv), seed))
@@ -69,7 +74,24 @@ def cross_fit(
         return _out_of_bag(classifier, data)
     splits = make_splits(cv, data, seed)
     output = ClassifierOutput(_fitted(classifier, data), data.classes, kind)
-    return CrossFit(output, _out_of_fold(classifier, data, kind, splits, n_jobs), data.shares)
+    validation = _out_of_fold(classifier, data, kind, splits, n_jobs)
+    if len(validation) == len(data):
+        with_common_rows_in_sample(validation.X, data.X, output)
+    return CrossFit(output, validation, _seen_shares(classifier, data))
+
+
+def with_common_rows_in_sample(held_out: Array, X: Table, score: Callable[[Table], Array]) -> None:
+    """Give rows that many others equal the final model's outputs, in place.
+
+    The folds' models would give one such row several outputs, on both sides of a cut point that
+    the target's rows all meet on one side.
+    """
+    if len(rows := in_common_patterns(X)):
+        held_out[rows] = score(take_rows(X, rows))
+
+
+def _seen_shares(classifier: Any, data: Labelled) -> Floats:
+    return data.shares if weight_argument(classifier) else np.bincount(data.labels) / len(data)
 
 
 def _fitted(classifier: Any, data: Labelled, positions: Ints | None = None) -> Any:
@@ -83,7 +105,7 @@ def _scored(output: ClassifierOutput, rows: Labelled) -> Labelled:
 
 
 def _held_out_fraction(classifier: Any, data: Labelled, kind: str, split: Split) -> CrossFit:
-    prior = data.with_rows(data.labels).take(split[0], "training").shares
+    prior = _seen_shares(classifier, data.with_rows(data.labels).take(split[0], "training"))
     held_out = data.take(split[1], "held-out")
     output = ClassifierOutput(_fitted(classifier, data, split[0]), data.classes, kind)
     scores = shared_fit(data, ("held out", classifier, split, kind), lambda: output(held_out.X))

@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from pyquant._ext.forests import forest_votes
 from pyquant._typing import Array, Floats, Ints, Matrix
+from pyquant.data.checks import generator
 from pyquant.data.labelled import Labelled
 from pyquant.scores.crossfit import Split
 
@@ -110,7 +111,7 @@ def _bags(
     data: Labelled, n_trees: int, folds: list[Split] | None, seed: int
 ) -> Iterator[tuple[Ints, Ints, int]]:
     """For each tree: how often each row is drawn, the rows that it scores, and its seed."""
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     units = np.arange(len(data)) if data.design.clusters is None else data.design.clusters
     for number in range(max(n_trees, len(folds or ()))):
         rows, scored = folds[number % len(folds)] if folds else (np.arange(len(data)), None)

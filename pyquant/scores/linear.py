@@ -20,7 +20,7 @@ ABSENT = -30.0  # the intercept of a class that a fold lacks
 
 @dataclass(frozen=True, eq=False)
 class Logistic:
-    """`coefficients` are (features, classes); `inverse_penalty` is scikit-learn's C."""
+    """`coefficients` are (features, classes). Half their squares cost 1 / `inverse_penalty`."""
 
     coefficients: Floats
     intercepts: Floats
@@ -36,7 +36,7 @@ class Logistic:
     ) -> Self:
         """Fit on some rows of the features `data.X`. A `solver` starts where it last stopped."""
         solver = _solver() if solver is None else solver
-        solver.C = inverse_penalty
+        set_inverse_penalty(solver, inverse_penalty)
         with warnings.catch_warnings():  # held-out rows judge and calibrate it wherever it stops
             warnings.simplefilter("ignore", ConvergenceWarning)
             solver.fit(data.X[rows], data.labels[rows], data.weights[rows])
@@ -67,6 +67,20 @@ def choose_penalty(data: Labelled, folds: list[Split]) -> tuple[float, Floats]:
             break
         best_fit, best = fit, (inverse_penalty, held_out)
     return best
+
+
+def set_inverse_penalty(model: LogisticRegression, value: float) -> None:
+    """scikit-learn calls it C until 1.10, and takes its inverse as alpha from then on."""
+    if hasattr(model, "alpha"):
+        model.alpha = 1 / value
+    else:
+        model.C = value
+
+
+def inverse_penalty_of(model: LogisticRegression) -> float:
+    if not isinstance(getattr(model, "C", ""), str):
+        return model.C
+    return 1 / model.alpha if model.alpha else np.inf
 
 
 def _solver() -> LogisticRegression:

@@ -1,6 +1,6 @@
 """Outputs that the user computed with any model: labels, probabilities or decision values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,27 +8,39 @@ import pandas as pd
 from scipy import sparse
 
 from pyquant._ext.probabilities import sum_columns, sum_rows
-from pyquant._typing import Array, Floats, Table
+from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.checks import check_choice, listing, plain, refuse_rows
-from pyquant.data.labels import match_labels
+from pyquant.data.labelled import Labelled
+from pyquant.data.labels import are_own_positions, match_labels
+from pyquant.data.spelling import positions_among
 from pyquant.data.tables import Columns
+from pyquant.wording import option
 
 SCORE_TYPES = ("label", "probability", "decision")
 ROUNDING = 0.005  # how far each printed probability may be from the one that summed to one
 SEPARATORS = "._- :="
 EXACT = {np.dtype(np.float64): 1e-9, np.dtype(np.float32): 1e-6}  # a total that is 1 as stored
 VALUES_PER_CHUNK = 2**17
+FEWEST_ANSWERS = 5  # rarer ones are pooled
+RARE_ANSWERS = 0.02  # more could be a class under another name
 
 
 @dataclass(frozen=True, eq=False)
 class PrecomputedOutput:
-    """Reads supplied scores as label codes, or as one column for each class."""
+    """Reads supplied scores as label codes, or as one column for each class.
+
+    A model that predicts labels may also say something else, or nothing. Then `table` has a row for
+    each class, for each of its other `answers`, and for all the rest: the probabilities of the
+    classes given that answer, or the class that it counts for.
+    """
 
     classes: Array
     kind: str
     names: tuple[Any, ...] | None  # of the training frame's columns, in the order of the classes
     width: int
     first_class: bool  # a single column that is named after the first class, not the second
+    answers: tuple[Any, ...] = ()
+    table: Array | None = None
 
     @classmethod
     def learn(cls, X: Table, classes: Array, score_type: str | None) -> Self:
@@ -54,7 +66,54 @@ class PrecomputedOutput:
         named = isinstance(column.name, str) and _class_named(column.name, classes) == 0
         return cls(classes, kind, names, 1, named and kind != "label")
 
+    def with_abstentions(self, data: Labelled, wanted: str) -> Self:
+        """Learn what the answers in `data.X` that are no class say about the classes."""
+        if self.kind != "label" or (self._answer_codes(data.X) >= 0).all():
+            return self
+        others = self._said(data.X)[self._answer_codes(data.X) < 0]
+        if len(others) > len(data) / 2 and others.notna().mean() > 0.5:
+            raise ValueError(
+                f"The predicted label has values that are not among the classes "
+                f"({listing(self.classes)}) in most rows: {listing(others.dropna().unique())}."
+            )
+        counts, k = others.value_counts(), len(self.classes)
+        answers = tuple(sorted(map(plain, counts.index[counts >= FEWEST_ANSWERS]), key=str))
+        codes = replace(self, answers=answers)._answer_codes(data.X)
+        # Half a row at the training shares keeps an answer that no row gave from being empty.
+        table = np.tile(data.shares / 2, (k + len(answers) + 1, 1))
+        np.add.at(table, (codes, data.labels), data.weights)
+        if wanted == "label":
+            votes = np.concatenate([np.arange(k), table[k:].argmax(axis=1)])
+            return replace(self, answers=answers, table=votes)
+        table /= table.sum(axis=1, keepdims=True)
+        return replace(self, kind="probability", answers=answers, table=table)
+
+    def unanswered(self, X: Table) -> Array | None:
+        """The rows with no predicted class, if training has shown nothing of what that means."""
+        if self.kind != "label" or self.table is not None or are_own_positions(X, self.classes):
+            return None
+        unknown = self._answer_codes(X) < 0
+        strange = self._said(X)[unknown].dropna()
+        if len(strange) > RARE_ANSWERS * len(unknown):
+            match_labels(strange, self.classes, "The predicted label")
+        return unknown if unknown.any() else None
+
+    def _said(self, X: Table) -> pd.Series:
+        if (names := self._locate(X)) is not None:
+            X = Columns(names, 1).select(X)
+        said = pd.DataFrame(X).iloc[:, 0].astype(object)
+        return said.mask(said == "")
+
+    def _answer_codes(self, X: Table) -> Ints:
+        if are_own_positions(X, self.classes):
+            return X
+        codes, said = pd.factorize(self._said(X))
+        known = [*self.classes.tolist(), *self.answers]
+        return np.array([*positions_among(known, said.tolist()), -1])[codes]
+
     def __call__(self, X: Table) -> Array:
+        if self.table is not None:
+            return self.table[self._answer_codes(X)]
         if (names := self._locate(X)) is not None:
             X = Columns(names, self.width).select(X)
         if self.kind == "label":
@@ -67,6 +126,8 @@ class PrecomputedOutput:
 
     def mean(self, X: Table) -> Floats:
         """The mean of `self(X)` for probabilities, with the same checks and no copy of `X`."""
+        if self.table is not None:
+            return self(X).mean(axis=0)
         sums = _exact_sums(X, self._locate(X), self.width)
         if sums is None:
             step = VALUES_PER_CHUNK // self.width + 1
@@ -150,7 +211,7 @@ def _normalised(scores: Floats) -> Floats:
     if sum_rows(scores, 1 - exact, 1 + exact) is not None:
         return scores
     sums = _finite(scores) @ np.ones(scores.shape[1])
-    advice = "If these are decision values, pass score_type='decision'."
+    advice = f"If these are decision values, pass {option('score_type', 'decision')}."
     refuse_rows("A probability", "outside 0 to 1", (scores < -1e-6).any(axis=1), advice)
     refuse_rows("The sum of the probabilities", "not 1", _sums_are_off(scores, sums), advice)
     scores = np.maximum(scores, 0)
@@ -161,7 +222,7 @@ def _kind_of_matrix(scores: Floats) -> str:
     if _finite(scores).min() >= 0 and not _sums_are_off(scores, scores.sum(axis=1) / 100).any():
         raise ValueError(
             "The scores sum to 100 in each row, so they are ambiguous. Divide percentages by 100, "
-            "or pass score_type='decision'."
+            f"or pass {option('score_type', 'decision')}."
         )
     if scores.min() < -1e-6 or scores.max() > 1 + 1e-6:
         return "decision"
@@ -174,10 +235,16 @@ def _kind_of_column(column: pd.Series, classes: Array) -> str:
     if values.dtype.kind not in "iuf" or len(classes) > 2 or set(values.unique()) <= known:
         return "label"
     if (values == values.round()).all():
+        if (
+            len(set(values.unique()) - known) == 1
+            and known < set(values.unique())
+            and values.isin(known).mean() > 0.5
+        ):
+            return "label"  # with a code for no answer
         raise ValueError(
             f"The scores are whole numbers ({listing(np.sort(values.unique()))}) but not the "
             f"classes ({listing(classes)}), so they are ambiguous. Recode them as labels, or pass "
-            "score_type='probability' or 'decision'."
+            f"{option('score_type', 'probability')} or 'decision'."
         )
     return "probability" if values.between(-1e-6, 1 + 1e-6).all() else "decision"
 

@@ -1,11 +1,16 @@
 """Scorers turn the user's rows into what a method works on: scores or numeric features."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+from sklearn.preprocessing import FunctionTransformer
 
 from pyquant._typing import Array, Floats, Matrix, Table
 from pyquant.data.checks import listing
@@ -14,11 +19,15 @@ from pyquant.data.labelled import Labelled
 from pyquant.data.labels import one_hot
 from pyquant.data.samples import Samples
 from pyquant.data.tables import Columns
+from pyquant.data.training import Reading
 from pyquant.scores.calibration import Calibration
 from pyquant.scores.classifiers import ClassifierOutput, default_classifier, training_columns
 from pyquant.scores.crossfit import cross_fit
 from pyquant.scores.precomputed import PrecomputedOutput
 from pyquant.scores.sharing import shared_output
+from pyquant.wording import option
+
+PICK_COLUMNS = (FrozenEstimator, ColumnTransformer, FunctionTransformer)
 
 
 class Scorer(Protocol):
@@ -75,6 +84,22 @@ def is_precomputed(classifier: Any) -> bool:
     return isinstance(classifier, str) and classifier == "precomputed"
 
 
+def reading_of(*estimators: BaseEstimator, **more: Any) -> Reading:
+    """From the options of a method, and of those that it wraps."""
+    given = [*more.items(), *(item for own in estimators for item in own.get_params().items())]
+    options = [(name.rpartition("__")[2], value) for name, value in given]
+    models = [v for name, v in options if name in ("classifier", "regressor") and v is not None]
+    scores = any(map(is_precomputed, models))
+    picks_columns = any(isinstance(value, PICK_COLUMNS) for _, value in options)
+    encoded = not models or any(isinstance(value, TableEncoder) for _, value in options)
+    folds = [value for name, value in options if name == "cv" and not isinstance(value, str)]
+    return Reading(
+        "fixed" if scores or picks_columns else "any" if encoded else "numbers",
+        scores,
+        any(isinstance(cv, Iterable | PredefinedSplit | TimeSeriesSplit) for cv in folds),
+    )
+
+
 def fit_output_scorer(
     classifier: Any,
     data: Labelled,
@@ -90,8 +115,11 @@ def fit_output_scorer(
     validation: Labelled | None
     if is_precomputed(classifier):
         output = PrecomputedOutput.learn(data.X, data.classes, score_type)
-        scorer = OutputScorer(output, wanted, None, data.shares)
         scored = data if held_out is None else held_out
+        output = output.with_abstentions(scored, wanted)
+        scorer = OutputScorer(
+            output, wanted, None, (data if output.table is None else scored).shares
+        )
         validation = scored.with_rows(output(scored.X).copy())  # the user may reuse the array
         refuse_sorted_columns(output, validation)
         if wanted == "label" and score_type is None and output.kind == "decision":
@@ -138,7 +166,7 @@ def _refuse_one_sided(scores: Floats) -> None:
             raise ValueError(
                 f"The scores run from {low:g} to {high:g}, so they are ambiguous: they are no "
                 "probabilities, and as decision values all fall on one side of zero. Rescale "
-                "them, subtract your threshold, or pass score_type='decision'."
+                f"them, subtract your threshold, or pass {option('score_type', 'decision')}."
             )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from pyquant._typing import Ints
-from pyquant.data.checks import check_count, check_number, listing
+from pyquant.data.checks import check_count, check_number, generator, listing
 from pyquant.data.labelled import Labelled
 
 Split = tuple[Ints, Ints]
@@ -23,7 +23,7 @@ def is_fraction(cv: Any) -> bool:
 def hold_out(data: Labelled, fraction: float, seed: int) -> Split:
     """Hold out a fraction of each class, or of the clusters."""
     check_number("cv", fraction, 0, 1, strict=True)
-    rng, clusters = np.random.default_rng(seed), data.design.clusters
+    rng, clusters = generator(seed), data.design.clusters
     unit_strata = data.labels if clusters is None else data.design.unit_strata
     chosen = np.zeros(len(unit_strata), dtype=bool)
     for stratum in range(unit_strata.max() + 1):

@@ -68,9 +68,13 @@ class ArchiveWriter(Writer):
 
 class ArchiveReader(Reader):
     def __init__(
-        self, kinds: Iterable[Kind], archive: zipfile.ZipFile, trusted: Collection[str]
+        self,
+        kinds: Iterable[Kind],
+        version: int,
+        archive: zipfile.ZipFile,
+        trusted: Collection[str],
     ) -> None:
-        super().__init__(kinds)
+        super().__init__(kinds, version)
         self.archive, self.trusted = archive, trusted
         self._shared: dict[int, Any] = {}
         untrusted = {

@@ -16,6 +16,7 @@ from pyquant.data.features import TableEncoder, word_weights
 from pyquant.evaluation import metrics
 from pyquant.methods.base import Quantifier
 from pyquant.registry import method_classes
+from pyquant.scores.linear import inverse_penalty_of, set_inverse_penalty
 from pyquant.storage.tree import Kind, NewerFormatError
 from pyquant.tasks.decompositions import FrankHallClassifier, TreeClassifier
 
@@ -32,7 +33,7 @@ SPLITTERS = (
     "StratifiedShuffleSplit",
     "TimeSeriesSplit",
 )
-LOGISTIC_PARAMETERS = ("C", "class_weight", "fit_intercept", "max_iter", "random_state", "tol")
+LOGISTIC_PARAMETERS = ("class_weight", "fit_intercept", "max_iter", "random_state", "tol")
 # Stored name: attribute. An object has those that its kind of input calls for.
 LOGISTIC_STATE = {
     "classes": "classes_",
@@ -92,14 +93,17 @@ def _encoder(scale: bool, impute: bool, idf: Any = None, **state: Any) -> TableE
 
 def _logistic_parts(model: LogisticRegression) -> dict[str, Any] | None:
     parameters, defaults = model.get_params(), LogisticRegression().get_params()
-    if any(parameters[name] != defaults[name] for name in defaults.keys() - LOGISTIC_PARAMETERS):
+    others = defaults.keys() - {*LOGISTIC_PARAMETERS, "C", "alpha"}
+    if any(parameters[name] != defaults[name] for name in others):
         return None  # scikit-learn's other options come and go
-    return {name: parameters[name] for name in LOGISTIC_PARAMETERS} | _state(model, LOGISTIC_STATE)
+    options = {name: parameters[name] for name in LOGISTIC_PARAMETERS}
+    return {"inverse_penalty": inverse_penalty_of(model)} | options | _state(model, LOGISTIC_STATE)
 
 
-def _logistic(**parts: Any) -> LogisticRegression:
-    parameters = {name: parts.pop(name) for name in LOGISTIC_PARAMETERS}
-    return _restored(LogisticRegression(**parameters), LOGISTIC_STATE, parts)
+def _logistic(inverse_penalty: float, **parts: Any) -> LogisticRegression:
+    model = LogisticRegression(**{name: parts.pop(name) for name in LOGISTIC_PARAMETERS})
+    set_inverse_penalty(model, inverse_penalty)
+    return _restored(model, LOGISTIC_STATE, parts)
 
 
 def _decomposition(name: str, home: type) -> Kind:

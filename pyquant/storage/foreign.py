@@ -16,6 +16,7 @@ from pyquant.data.tables import Columns
 from pyquant.errors import warn
 from pyquant.storage import StorageWarning
 from pyquant.storage.tree import path_of
+from pyquant.wording import option
 
 OURS = [path_of(TableEncoder), path_of(Columns)]
 # Where scikit-learn's neighbours, kernel machines, Gaussian processes and imputers keep rows.
@@ -93,5 +94,5 @@ def refuse_untrusted(kinds: list[str]) -> None:
         raise ForeignError(
             f"It holds objects that skops does not vouch for: {listing(kinds, 50)}. Loading them "
             "runs their code. If you trust where the file came from, name each of them, as in "
-            f"trusted={kinds[0]!r}."
+            f"{option('trusted', kinds[0])}."
         )

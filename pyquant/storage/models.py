@@ -24,7 +24,7 @@ from pyquant.storage.records import MODEL_RECORDS
 from pyquant.storage.tree import Kind, check_header, header, unreadable
 from pyquant.tasks.ordinal import OrdinalQuantifier
 
-FORMAT, VERSION, MANIFEST = "pyquant model", 1, "model.json"
+FORMAT, VERSION, MANIFEST = "pyquant model", 2, "model.json"
 
 
 def model_kinds() -> list[Kind]:
@@ -33,8 +33,7 @@ def model_kinds() -> list[Kind]:
 
 def inputs_of(model: Quantifier) -> Inputs | None:
     """The columns that it was fitted on, if they had names and it still knows them."""
-    rows = model._training_rows
-    return getattr(model, "_inputs", None) if rows is None else Inputs.of(rows.X)
+    return model._inputs
 
 
 def save(model: Quantifier, path: str | os.PathLike[str], inputs: Inputs | None = None) -> None:
@@ -85,7 +84,7 @@ def save(model: Quantifier, path: str | os.PathLike[str], inputs: Inputs | None 
 def _without_group_names(rows: Labelled) -> Labelled:
     """Groups may be patients, and only which rows belong together matters."""
     groups = None if rows.groups is None else pd.factorize(rows.groups, sort=True)[0]
-    return replace(rows, groups=groups)
+    return replace(rows, groups=groups, positions=None)
 
 
 def load(path: str | os.PathLike[str], *, trusted: str | Collection[str] = ()) -> Quantifier:
@@ -104,7 +103,10 @@ def load(path: str | os.PathLike[str], *, trusted: str | Collection[str] = ()) -
             with zipfile.ZipFile(file) as archive:
                 document = json.loads(archive.read(MANIFEST))
                 check_header(document, FORMAT, VERSION)
-                return _rebuild(document, ArchiveReader(model_kinds(), archive, as_names(trusted)))
+                return _rebuild(
+                    document,
+                    ArchiveReader(model_kinds(), document["version"], archive, as_names(trusted)),
+                )
         except ForeignError as error:
             raise ValueError(f"{path}: {error}") from error
         except ImportError:

@@ -41,17 +41,17 @@ class Record:
 
 
 MODEL_RECORDS = [
-    Record("rows", "data.labelled.Labelled", "X labels classes design groups"),
+    Record("rows", "data.labelled.Labelled", "X labels classes design groups positions"),
     Record("design", "data.design.Design", "weights counts strata clusters"),
     Record("columns", "data.tables.Columns", "names count"),
-    Record("inputs", "data.inputs.Inputs", "columns text single missing"),
+    Record("inputs", "data.inputs.Inputs", "columns text single missing ranges"),
     Record("features", "scores.scorers.FeatureScorer", "encoder", training_rows="encoder"),
     Record("outputs", "scores.scorers.OutputScorer", "output wanted columns prior calibration"),
     Record("classifier", "scores.classifiers.ClassifierOutput", "classifier classes kind"),
     Record(
         "precomputed",
         "scores.precomputed.PrecomputedOutput",
-        "classes kind names width first_class",
+        "classes kind names width first_class answers table",
     ),
     Record("calibration", "scores.calibration.Calibration", "slopes intercepts"),
     Record(
@@ -135,6 +135,7 @@ RESULT_RECORDS = [
         "inference.request.Uncertainty",
         "covariance training_variance intervals sources notes centres target_covariance",
     ),
+    Record("covariance", "inference.covariance.Covariance", "local factors signs"),
     Record(
         "diagnostics",
         "inference.diagnostics.Diagnostics",
@@ -159,7 +160,7 @@ RESULT_RECORDS = [
         "epi.allocation.AllocatedIntervals",
         "inner inner_estimates source estimates scales variances rarity possible",
     ),
-    Record("spanning_intervals", "methods.king_lu.SpanningIntervals", "own other"),
+    Record("spanning_intervals", "inference.intervals.SpanningIntervals", "own other"),
     Record("margins", "inference.contrasts.Margins", "intervals estimates centres errors"),
     Record(
         "contrast_intervals",

@@ -14,7 +14,7 @@ from pyquant.storage import basics
 from pyquant.storage.records import RESULT_RECORDS
 from pyquant.storage.tree import Kind, Reader, Writer, check_header, header, unreadable
 
-FORMAT, VERSION = "pyquant result", 1
+FORMAT, VERSION = "pyquant result", 2
 
 
 def result_kinds() -> list[Kind]:
@@ -51,7 +51,7 @@ def from_json(source: str | os.PathLike[str]) -> Result:
     try:
         document = json.loads(content)
         check_header(document, FORMAT, VERSION)
-        result = Reader(result_kinds()).value(document["result"])
+        result = Reader(result_kinds(), document["version"]).value(document["result"])
         if not isinstance(result, Result):
             raise ValueError("it holds no result")
         result.summary()  # fails unless the parts fit together

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyquant import __version__
+from pyquant.storage.migrations import migrate
 
 PLAIN_DTYPES = "biufUMm"
 
@@ -99,8 +100,8 @@ class Writer:
 
 
 class Reader:
-    def __init__(self, kinds: Iterable[Kind]) -> None:
-        self.kinds = {kind.name: kind for kind in kinds}
+    def __init__(self, kinds: Iterable[Kind], version: int) -> None:
+        self.kinds, self.version = {kind.name: kind for kind in kinds}, version
 
     def value(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -115,7 +116,7 @@ class Reader:
         if node["type"] not in self.kinds:
             raise NewerFormatError(f"the type {node['type']!r}")
         parts = {name: self.value(part) for name, part in node.items() if name != "type"}
-        return self.kinds[node["type"]].build(**parts)
+        return self.kinds[node["type"]].build(**migrate(node["type"], parts, self.version))
 
     def array(self, node: dict[str, Any]) -> np.ndarray:
         dtype, values = np.dtype(node["dtype"]), node["values"]

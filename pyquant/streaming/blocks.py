@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pyquant._typing import Floats, Matrix, Table
-from pyquant.data.checks import as_column, as_weights
+from pyquant._typing import Array, Floats, Matrix, Table
+from pyquant.data.blanks import fill_blanks
+from pyquant.data.checks import as_column, as_weights, generator
 from pyquant.data.design import Design
 from pyquant.data.tables import as_table, column_or_values, take_rows
 from pyquant.data.target import grouping_columns
@@ -71,10 +72,10 @@ class Excerpt:
     def merge(cls, parts: list[Self]) -> Self:
         names = ("lots", "X", "scores", "keys")
         lots, X, scores, keys = (_stack([getattr(part, name) for part in parts]) for name in names)
-        counted = parts[0].weights.counts is not None
+        counted = any(part.weights.counts is not None for part in parts)
         weights = Weights(
             _stack([part.weights.total for part in parts]),
-            _stack([part.weights.counts for part in parts]) if counted else None,
+            _stack([part.weights.observations for part in parts]) if counted else None,
         )
         return cls(lots, X, scores, keys, weights).lowest()
 
@@ -139,6 +140,7 @@ class BlockReader:
 
     score: Callable[[Table], Matrix]
     embed: Callable[[Matrix], Matrix]
+    blank: Callable[[Table], Array | None]
     excerpts: bool
 
     def __call__(self, chunk: Any, columns: dict[str, Any], number: int) -> Block | None:
@@ -152,13 +154,21 @@ class BlockReader:
             with hold_warnings() as raised:
                 X = as_table(chunk)
                 keys, weights = _keys(X, columns), _weights(X, columns)
+                if (blank := self.blank(X)) is not None:
+                    if blank.all():
+                        return None
+                    X, counts = fill_blanks(X, blank), weights.observations * ~blank
+                    surveyed = STRATUM in keys or CLUSTER in keys
+                    weights = Weights(
+                        weights.total * ~blank, weights.observations if surveyed else counts
+                    )
                 scores = self.score(X)
                 rows = self.embed(scores)
         except ValueError as error:
             raise ValueError(f"In chunk {number + 1:,}: {error}") from error
         excerpt = None
         if self.excerpts:
-            lots = np.random.default_rng(number).random(X.shape[0])
+            lots = generator(number).random(X.shape[0])
             excerpt = Excerpt(lots, X, scores, keys, weights).lowest()
         return Block(number, rows, keys, weights, excerpt, Remarks.of([*earlier, *raised], number))
 

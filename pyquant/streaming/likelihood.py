@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pyquant._typing import Floats, Matrix
+from pyquant._typing import Floats, Ints, Matrix
 from pyquant.matching.passes import likelihood_sums, maximise_in_passes
 from pyquant.streaming.blocks import Block
 from pyquant.streaming.sources import Blocks
@@ -19,11 +19,15 @@ Densities = Callable[[Matrix], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """`groups` holds each group's keys; `totals` and `sizes` their weights and effective sizes."""
+    """`groups` holds each spelling of a group's keys, and `codes` the group that it is.
+
+    `totals` and `sizes` are the groups' weights and effective sizes.
+    """
 
     blocks: Blocks
     densities: Densities
     groups: pd.DataFrame
+    codes: Ints
     totals: Floats
     sizes: Floats
 
@@ -39,12 +43,15 @@ class Likelihood:
 
     def tally_of_ratios(self, shares: Floats) -> Tally:
         """Of d/(p'd), the features whose means the likelihood matches."""
-        summarise = partial(_tally_ratios, self.densities, self.groups, shares)
+        summarise = partial(_tally_ratios, self.densities, self.groups, shares[self.codes])
         return self.blocks.reduce(summarise, Tally.merge)
 
     def _means_at(self, shares: Floats, curved: bool) -> Floats:
-        summarise = partial(_block_sums, self.densities, self.groups, shares, curved)
-        return self.blocks.reduce(summarise, partial(np.sum, axis=0)) / self.totals[:, None, None]
+        summarise = partial(_block_sums, self.densities, self.groups, shares[self.codes], curved)
+        parts = self.blocks.reduce(summarise, partial(np.sum, axis=0))
+        sums = np.zeros((len(shares), *parts.shape[1:]))
+        np.add.at(sums, self.codes, parts)
+        return sums / self.totals[:, None, None]
 
 
 def _block_sums(

@@ -9,12 +9,14 @@ import numpy as np
 
 from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.design import Design
+from pyquant.data.inputs import refuse_unusable
 from pyquant.data.samples import Samples
 from pyquant.inference.request import Moments, Request
 from pyquant.streaming.blocks import Block, BlockReader, group_keys
 from pyquant.streaming.likelihood import Likelihood
 from pyquant.streaming.sources import Blocks, open_blocks
 from pyquant.streaming.spread import spread_from_sums
+from pyquant.streaming.sums import Cells
 from pyquant.streaming.tallies import Tally
 
 
@@ -34,7 +36,10 @@ def request_from_chunks(
     reduction = model._reduction
     if problem := obstacle(model, cov_type):
         raise ValueError(problem)
-    read, iterates = BlockReader(model._scorer, model._embed, diagnose), reduction == "likelihood"
+    read, iterates = (
+        BlockReader(model._scorer, model._embed, model._blank, True),
+        reduction == "likelihood",
+    )
     with open_blocks(X, columns, read, keep=iterates) as blocks:
         summaries: dict[str, Callable[[Block], Tally]] = {
             "counts": Tally.of_codes,
@@ -45,7 +50,13 @@ def request_from_chunks(
         }
         tally = first = blocks.reduce(summaries[reduction], Tally.merge)
         first.remarks.warn()
-        model._check_size(first.target)
+        first.target.check_size(len(model.classes_))
+        if (
+            model._inputs
+            and first.excerpt
+            and (unusable := model._inputs.unusable(first.excerpt.X))
+        ):
+            refuse_unusable(unusable)
         if iterates:
             request, tally = _maximise(model, blocks, first, estimand, cov_type is not None)
         else:
@@ -57,7 +68,7 @@ def request_from_chunks(
             "Pass the table whole, or use PACC with its default cov_type."
         )
     spread = None if tally.products is None else partial(spread_from_sums, tally)
-    some = first.excerpt
+    some = first.excerpt if diagnose else None
     tested = None if some is None else (some.X, some.scores, some.design())
     return replace(request, spread=spread), tested
 
@@ -87,10 +98,12 @@ def _maximise(
     model: Any, blocks: Blocks, first: Tally, estimand: str, with_errors: bool
 ) -> tuple[Request, Tally]:
     target, keys = first.target, first.cells.keys
+    spelt = np.unique(Cells.of(keys[group_keys(keys)]).codes, return_index=True)[1]
     likelihood = Likelihood(
         blocks,
         model._class_densities,
-        keys[group_keys(keys)].iloc[[members[0] for members in target.members]],
+        keys[group_keys(keys)].iloc[spelt],
+        target.codes[spelt],
         np.array([design.weights.sum() for design in target.group_designs]),
         np.array([design.effective_size for design in target.group_designs]),
     )

@@ -5,10 +5,11 @@ import pandas as pd
 
 from pyquant._typing import Floats
 from pyquant.data.design import Design
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.delta import side_by_side
 from pyquant.inference.linearisation import Linearisation
 from pyquant.inference.request import Request, TargetSpread
-from pyquant.inference.surveys import total_covariance
+from pyquant.inference.surveys import factored_covariance
 from pyquant.streaming.sums import positions_in
 from pyquant.streaming.tallies import Tally
 
@@ -33,15 +34,15 @@ def spread_from_sums(tally: Tally, request: Request) -> TargetSpread:
     ]
     np.add.at(independent, groups, np.maximum(np.einsum("ckk->ck", squares), 0))
     between = Design(np.ones(len(design)), design.counts, design.strata, design.clusters)
-    covariance = total_covariance(between, totals)
+    covariance = factored_covariance(between, totals, k)
     if design.clusters is None:
         # So far, every row of a cell was taken to have the cell's mean influence.
-        sizes = design.stratum_sizes[design.unit_strata]
+        sizes, blocks = design.stratum_sizes[design.unit_strata], np.zeros((len(maps), k, k))
         for cell, g, square in zip(cells, groups, squares, strict=True):
-            total, own = tally.cells.values[cell, 2:] @ maps[g], slice(g * k, (g + 1) * k)
+            total = tally.cells.values[cell, 2:] @ maps[g]
             within = square - np.outer(total, total) / max(design.unit_counts[cell], 1)
-            covariance[own, own] += within * sizes[cell] / max(sizes[cell] - 1, 1)
-        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
+            blocks[g] += within * sizes[cell] / max(sizes[cell] - 1, 1)
+        covariance += Covariance.of_blocks(blocks)
     return TargetSpread(covariance, independent, shifts)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from pyquant._typing import Array, Floats, Matrix
-from pyquant.data.checks import listing
+from pyquant.data.checks import generator, listing
 from pyquant.data.design import Design
 from pyquant.data.target import Target
 from pyquant.matching.representations import dense
@@ -27,6 +27,7 @@ class CellDesign(Design):
     """A design whose rows are cells, each with the exact totals of the rows in it."""
 
     squares: Floats = field(kw_only=True)
+    observed: float = field(kw_only=True, default=0)
 
     @cached_property
     def squared_weights(self) -> Floats:
@@ -53,6 +54,7 @@ class Tally:
     products: KeyedSums | None
     excerpt: Excerpt | None
     remarks: Remarks
+    observed: float
 
     @classmethod
     def of_codes(cls, block: Block) -> Self:
@@ -82,7 +84,9 @@ class Tally:
         columns = weights.observations, weights.squared, weights.total
         totals = [np.bincount(cells.codes, column) for column in columns]
         sums = KeyedSums(cells.keys, np.column_stack([*totals, cells.add_up(x, weights.total)]))
-        return cls(sums, products, block.excerpt, block.remarks)
+        return cls(
+            sums, products, block.excerpt, block.remarks, weights.observations @ (weights.total > 0)
+        )
 
     @classmethod
     def merge(cls, parts: list[Self]) -> Self:
@@ -93,6 +97,7 @@ class Tally:
             KeyedSums.merge(products) if products else None,
             Excerpt.merge(excerpts) if excerpts else None,
             Remarks.merge([part.remarks for part in parts]),
+            sum(part.observed for part in parts),
         )
 
     @cached_property
@@ -113,12 +118,19 @@ class Tally:
         by = keys[group_keys(keys)].rename(columns=lambda key: key.removeprefix(BY))
         each = weights / np.maximum(counts, 1)
         target = Target.build(
-            keys, each, counts, keys.get(STRATUM), keys.get(CLUSTER), None if by.empty else by
+            sparse.csr_array((len(keys), 0)),
+            each,
+            counts,
+            keys.get(STRATUM),
+            keys.get(CLUSTER),
+            None if by.empty else by,
         )
         clusters = target.design.clusters
         if BATCH in keys:
             clusters = Cells.of(keys[keys.columns.intersection([STRATUM, BATCH])]).codes
-        design = CellDesign(weights, counts, target.design.strata, clusters, squares=squares)
+        design = CellDesign(
+            weights, counts, target.design.strata, clusters, squares=squares, observed=self.observed
+        )
         return replace(target, design=design)
 
 
@@ -145,7 +157,7 @@ def _deal(block: Block) -> Array:
             "This method's errors need single rows when the target is in chunks, so it takes no "
             "freq_weights. Pass the table whole, or use PACC."
         )
-    return np.random.default_rng([1, block.number]).integers(BATCHES, size=len(block.keys))
+    return generator(block.number, 1).integers(BATCHES, size=len(block.keys))
 
 
 def _refuse_changing_types(keys: pd.DataFrame) -> None:

@@ -7,12 +7,17 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from pyquant._typing import Floats
+from pyquant._typing import Array, Floats, Table
+from pyquant.data.blanks import blank_rows
 from pyquant.data.checks import as_column, from_polars, listing, refuse_rows
+from pyquant.data.inputs import Inputs, refuse_unusable
+from pyquant.data.tables import Columns
+from pyquant.scores.scorers import reading_of
 
 
 class TaskEstimator(BaseEstimator):
     _fitted = False
+    _inputs: Inputs | None
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted
@@ -20,6 +25,18 @@ class TaskEstimator(BaseEstimator):
     def _check_fitted(self) -> None:
         if not self._fitted:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+
+    def _blank(self, X: Table) -> Array | None:
+        if self._inputs is not None and not self._inputs.single and isinstance(X, pd.DataFrame):
+            if unusable := self._inputs.unusable(X):
+                refuse_unusable(unusable)
+            X = Columns(self._inputs.columns, None).select(X)
+        return None if reading_of(self).scores else blank_rows(X)
+
+
+def inputs_for(model: BaseEstimator, X: Table) -> Inputs | None:
+    inputs = Inputs.of(X)
+    return inputs.with_ranges(X) if inputs and reading_of(model).columns != "fixed" else inputs
 
 
 def as_numbers(name: str, values: Any, n_rows: int | None, *, missing: bool = False) -> Floats:

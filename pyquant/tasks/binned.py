@@ -124,7 +124,7 @@ class LARS(BinnedRS):
     def _jitter_note(self) -> str:
         return (
             f"{super()._jitter_note()} The local adjustment also widens the distribution, so outer "
-            "quantiles lie too far out, and their intervals often miss."
+            "quantiles lie too far out."
         )
 
     def _prototypes(self, held_out: Floats, weights: Floats) -> Floats:

@@ -42,8 +42,9 @@ class GUT(CostQuantifier):
 
     _caveat = (
         "The average cost of a class includes the rows wrongly predicted in it. The intervals "
-        "leave out that bias."
+        "allow for that bias, by holding those of ClassTotals."
     )
+    _is_plain = True
 
     def _embed(self, scores: Floats) -> Array:
         return scores.argmax(axis=1)
@@ -69,7 +70,7 @@ class CT(WithOwnQuantifier, GUT):
     The parameters are those of `CostQuantifier`, without `quantifier`.
     """
 
-    _caveat = "CT does not correct for misclassification. The intervals leave out that bias."
+    _caveat = "CT does not correct for misclassification. Its intervals hold those of ClassTotals."
     quantifier = "CC"
 
 

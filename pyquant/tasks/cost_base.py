@@ -13,15 +13,16 @@ from pyquant.data.labelled import Labelled
 from pyquant.data.samples import Samples
 from pyquant.data.tables import as_table, column_or_values
 from pyquant.data.target import Target
-from pyquant.errors import AssumptionWarning, keep_warnings, warn
+from pyquant.errors import AssumptionWarning, keep_warnings, mute_warnings, warn
+from pyquant.inference.intervals import LimitedIntervals, SpanningIntervals
 from pyquant.inference.linearisation import Linearisation
 from pyquant.methods.base import Quantifier
 from pyquant.registry import make_method
 from pyquant.results.result import Result
 from pyquant.scores.classifiers import best_output
-from pyquant.scores.scorers import fit_output_scorer, is_precomputed
+from pyquant.scores.scorers import fit_output_scorer, is_precomputed, reading_of
 from pyquant.tasks import resampling
-from pyquant.tasks.base import TaskEstimator, as_numbers, ratio
+from pyquant.tasks.base import TaskEstimator, as_numbers, inputs_for, ratio
 
 REPLICATES = 300
 FEWEST_COSTS = 30  # with fewer, a resample too often lacks a class, and intervals cover about 80%
@@ -50,17 +51,6 @@ class Cases:
         return float(self.weights @ self.costs)
 
 
-@dataclass(frozen=True, eq=False)
-class CostedDesign(Design):
-    """Takes the training costs along wherever cross-fitting takes the rows."""
-
-    costs: Floats | None = None
-
-    def take(self, positions: Array) -> Self:
-        assert self.costs is not None
-        return replace(super().take(positions), costs=self.costs[positions])
-
-
 class CostQuantifier(TaskEstimator):
     """The base of the cost methods, which estimate each class's total cost (review eq. 68).
 
@@ -80,6 +70,7 @@ class CostQuantifier(TaskEstimator):
 
     _binary: ClassVar[bool] = False
     _cost_ignores_score: ClassVar[bool] = True
+    _is_plain: ClassVar[bool] = False
     _caveat: ClassVar[str]
 
     def __init__(
@@ -110,6 +101,7 @@ class CostQuantifier(TaskEstimator):
         freq_weights: Any = None,
         strata: Any = None,
         clusters: Any = None,
+        features: Any = None,
     ) -> Self:
         """Learn from labelled rows. The arguments are those of `Quantifier.fit`, and `costs`.
 
@@ -120,7 +112,14 @@ class CostQuantifier(TaskEstimator):
         self._check_options()
         self._seed, quantifier = as_seed(self.random_state), self._unfitted_quantifier()
         with keep_warnings() as raised:
-            data = _labelled(X, y, costs, groups, sample_weight, strata, clusters, freq_weights)
+            X = as_table(X)
+            known = None if costs is None else _costs(X, costs)
+            X = X.drop(columns=costs) if isinstance(costs, str) else X
+            roles = {"sample_weight": sample_weight, "freq_weights": freq_weights, "groups": groups}
+            data = Labelled.build(
+                X, y, reading_of(self), features, strata=strata, clusters=clusters, **roles
+            )
+            self._inputs = inputs_for(self, data.X)
             if self._binary and data.n_classes > 2:
                 raise ValueError(
                     f"{type(self).__name__} is a binary method, but there are {data.n_classes} "
@@ -143,11 +142,12 @@ class CostQuantifier(TaskEstimator):
                 raise ValueError("The cost methods need held-out outputs, so cv cannot be None.")
             self.classes_, self._validation = data.classes, validation
             self.classifier_ = getattr(self._scorer.output, "classifier", None)
-            self._training_costs = getattr(validation.design, "costs", None)
+            self._training_costs = None if known is None else known[validation.positions]
             self._fit_quantifier(quantifier)
             self._learn(validation)
-            if self._cost_ignores_score and self._training_costs is not None:
-                self._report_dependence(self._training_costs)
+            dependent = self._cost_ignores_score and self._training_costs is not None
+            dependent = dependent and self._report_dependence(self._training_costs)
+            self._unbiased = self._corrected_twin() if dependent or self._is_plain else None
         self.warnings_, self._fitted = tuple(raised), True
         return self
 
@@ -155,7 +155,8 @@ class CostQuantifier(TaskEstimator):
         """The total cost of each class in `X`, in the order of `classes_`."""
         self._check_fitted()
         X = as_table(X)
-        group = _Group(self, self._scorer(X), _costs(X, costs), Design(np.ones(X.shape[0])))
+        costs, (X, target) = _costs(X, costs), Target.build(X).without(X, self._blank(X))
+        group = _Group(self, self._scorer(X), costs, target.design)
         return X.shape[0] * group.estimate(average=False)
 
     def quantify(
@@ -199,10 +200,12 @@ class CostQuantifier(TaskEstimator):
             )
         with keep_warnings() as raised:
             X, k = as_table(X), len(self.classes_)
+            given, costs = X, _costs(X, costs)
             target = Target.build(X, weights, freq_weights, strata, clusters, by)
-            resampling.check_size(target.n_groups, k)
-            scores, costs = self._scorer(X), _costs(X, costs)
             size = population_size or target.design.observations
+            X, target = target.without(X, self._blank(X))
+            target.check_size(k)
+            scores = self._scorer(X)
             groups, found = self._estimate_groups(scores, costs, target, average)
 
             def scales(own: Floats) -> Floats:
@@ -232,6 +235,31 @@ class CostQuantifier(TaskEstimator):
                     "the training rows, with the classifier held fixed",
                 ),
             )
+        if self._unbiased is not None:
+            options = {
+                "weights": weights,
+                "freq_weights": freq_weights,
+                "strata": strata,
+                "clusters": clusters,
+                "by": by,
+            }
+            try:
+                with mute_warnings():
+                    other = self._unbiased.quantify(
+                        given,
+                        costs,
+                        statistic=statistic,
+                        population_size=population_size,
+                        replicates=replicates,
+                        **options,
+                    )._uncertainty.intervals
+            except NoEstimateError:
+                other = LimitedIntervals(
+                    uncertainty.intervals, estimates >= 0, 0 * estimates, estimates + np.inf
+                )
+            uncertainty = replace(
+                uncertainty, intervals=SpanningIntervals(uncertainty.intervals, other)
+            )
         notes = [self._caveat]
         if not average:
             notes.append(f"Totals are for {size:,.0f} cases from the rows' population.")
@@ -244,7 +272,7 @@ class CostQuantifier(TaskEstimator):
             type(self).__name__,
             "bootstrap",
             "population",
-            target.design.observations,
+            target.design.observed,
             len(labelled),
             tuple(notes),
             (*self.warnings_, *raised),
@@ -296,7 +324,7 @@ class CostQuantifier(TaskEstimator):
         centred = self._scorer.output.kind == "decision"
         return scores - scores.mean(axis=1, keepdims=True) if centred else scores
 
-    def _report_dependence(self, costs: Floats) -> None:
+    def _report_dependence(self, costs: Any) -> bool:
         scores, doubtful = self._margins(self._validation.X), []
         for code, label in enumerate(self.classes_):
             rows = (self._validation.labels == code) & ~np.isnan(costs)
@@ -309,6 +337,20 @@ class CostQuantifier(TaskEstimator):
                 f"score, which biases {type(self).__name__}. ClassTotals allows for that.",
                 AssumptionWarning,
             )
+        return bool(doubtful)
+
+    def _corrected_twin(self) -> "CostQuantifier":
+        """`ClassTotals` on the same scores, whose intervals these must hold."""
+        from pyquant.tasks.cost import ClassTotals
+
+        twin = ClassTotals(n_jobs=self.n_jobs)
+        for name in ("_scorer", "_seed", "classes_", "_validation", "_training_costs", "_inputs"):
+            setattr(twin, name, getattr(self, name))
+        with mute_warnings():
+            twin._fit_quantifier(twin._unfitted_quantifier())
+            twin._learn(twin._validation)
+        twin._unbiased, twin.warnings_, twin._fitted = None, (), True
+        return twin
 
     def _estimate_groups(
         self, scores: Floats, costs: Floats, target: Target, average: bool
@@ -391,21 +433,3 @@ def _costs(X: Table, costs: Any) -> Floats:
     values = as_numbers("costs", column_or_values(X, costs, "costs"), X.shape[0], missing=True)
     refuse_rows("costs", "negative", values < 0, "Estimate charges and refunds apart.")
     return values
-
-
-def _labelled(X: Any, y: Any, costs: Any, groups: Any, weights: Any, *design: Any) -> Labelled:
-    if costs is None:
-        return Labelled.build(X, y, weights, groups, *design)
-    X = as_table(X)
-    values = _costs(X, costs)
-    data = Labelled.build(X, y, weights, groups, *design)
-    # Row numbers in the place of the groups show which rows were kept or repeated.
-    kept = Labelled.build(X, y, weights, np.arange(len(values)), *design).groups
-    own = data.design
-    return replace(
-        data,
-        X=as_table(data.X.drop(columns=costs, errors="ignore"))
-        if isinstance(costs, str)
-        else data.X,
-        design=CostedDesign(own.weights, own.counts, own.strata, own.clusters, values[kept]),
-    )

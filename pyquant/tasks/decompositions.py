@@ -7,6 +7,7 @@ from scipy.special import rel_entr
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from pyquant._typing import Array, Floats, Ints, Table
+from pyquant.data.checks import as_seed, generator
 from pyquant.data.labels import match_labels
 from pyquant.data.tables import take_rows
 from pyquant.scores.classifiers import weight_argument
@@ -76,7 +77,7 @@ class TreeClassifier(Decomposition):
     """
 
     def _arrange(self, X: Table, codes: Ints, weights: Floats | None) -> None:
-        shuffled = np.random.default_rng(self.random_state).permutation(len(codes))
+        shuffled = generator(as_seed(self.random_state)).permutation(len(codes))
         by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
         held = np.sort(by_class[1::HELD_OUT_EVERY])
         rest = np.setdiff1d(by_class, held)

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix, Seed
-from pyquant.data.checks import as_seed, check_choice, check_count, check_number
+from pyquant.data.checks import as_seed, check_choice, check_count, check_number, generator
 from pyquant.data.design import Design
 from pyquant.data.labelled import Labelled
 from pyquant.data.samples import indicator_rows
@@ -99,7 +99,7 @@ class LBQ(NetworkQuantifier):
 
     def _learn(self, network: Network) -> None:
         check_count("For LBQ, the number of classes", len(self.classes_), 2, MAX_LBQ_TALLIES)
-        rng = np.random.default_rng(self._seed)
+        rng = generator(self._seed)
         labelled, unlabelled = map(rng.permutation, (network.labelled, network.unlabelled))
         labelled = labelled[np.argsort(network.labels[labelled], kind="stable")]
         self._blocks = np.empty(len(network), dtype=np.int64)
@@ -176,7 +176,7 @@ class LBQ(NetworkQuantifier):
         self._check_fitted()
         network, count = self._network, resampling.replicate_count(replicates, LBQ_REPLICATES)
         target = Target.build(network.unlabelled, by=network.groups_of_unlabelled(by))
-        resampling.check_size(target.n_groups, len(self.classes_))
+        target.check_size(len(self.classes_))
         check_count("For LBQ, the number of groups", target.n_groups, 1, MAX_LBQ_TALLIES)
         tallies = [self._everyone]
         if by is not None:
@@ -282,7 +282,7 @@ class VoteQuantifier(NetworkQuantifier):
                 "follow the training shares."
             )
         if self.count == "plain":
-            notes.append("The count is not adjusted, and the intervals leave out its bias.")
+            notes.append("The count is not adjusted. Its intervals hold those of the adjusted one.")
         return replace(
             result,
             method=type(self).__name__,

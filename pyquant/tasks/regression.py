@@ -1,31 +1,37 @@
 """The mean and distribution of a numeric outcome in unlabelled rows (review §11)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import clone
 
 from pyquant._typing import Floats, Seed, Table
+from pyquant.data.blanks import filled_rows
 from pyquant.data.checks import as_seed, check_choice, check_number
-from pyquant.data.tables import as_table
+from pyquant.data.tables import as_table, take_rows
 from pyquant.data.target import Target
 from pyquant.errors import keep_warnings, mute_warnings
+from pyquant.inference.intervals import SpanningIntervals
 from pyquant.inference.surveys import half_sample
+from pyquant.scores.scorers import reading_of
 from pyquant.tasks import resampling
-from pyquant.tasks.base import TaskEstimator
+from pyquant.tasks.base import TaskEstimator, inputs_for
 from pyquant.tasks.distributions import Mixtures
 from pyquant.tasks.regressors import Outcomes, cross_predict, is_fixed
 from pyquant.tasks.results import RegressionResult, as_levels, as_points
 
 REPLICATES = {"bootstrap": 200, "refit": 100}
 POOLED_VALUES = 1000  # resamples see a larger group through this many runs of its predictions
+STRONGEST_TILT = 8.0  # in the logarithm of a weight, for each standard deviation of the outcome
 BOOTSTRAP_SOURCE = "the training rows, through the level and slope of the held-out residuals"
 LEFT_OUT = (
-    "The intervals leave out the regressor's bias, which pulls toward the training rows if the "
-    "target was selected by its outcome. Those of quantiles and shares also take the jitter's "
-    "shape as right."
+    "The standard errors leave out the regressor's bias, which pulls toward the training rows if "
+    "the target was selected by its outcome. The intervals allow for it, by holding those of the "
+    "training outcomes reweighted to match the target's mean prediction."
 )
 
 
@@ -81,19 +87,31 @@ class RS(TaskEstimator):
         freq_weights: Any = None,
         strata: Any = None,
         clusters: Any = None,
+        features: Any = None,
     ) -> Self:
         """Learn from rows with a known outcome. The arguments are those of `Quantifier.fit`."""
         self._fitted = False
         design = {"freq_weights": freq_weights, "strata": strata, "clusters": clusters}
         with keep_warnings() as raised:
-            self._fit(Outcomes.build(X, y, sample_weight=sample_weight, groups=groups, **design))
+            self._fit(
+                Outcomes.build(
+                    X,
+                    y,
+                    reading_of(self),
+                    features,
+                    sample_weight=sample_weight,
+                    groups=groups,
+                    **design,
+                )
+            )
         self.warnings_ = tuple(raised)
         return self
 
     def predict(self, X: Any) -> float:
         """The mean outcome of `X`."""
         self._check_fitted()
-        predictions = self._predictor(as_table(X))
+        blank = self._blank(X := as_table(X))
+        predictions = self._predictor(X if blank is None else take_rows(X, filled_rows(blank)))
         return float(self._correct(predictions[None], self._held_out[None], self._weights).mean())
 
     def quantify(
@@ -125,8 +143,10 @@ class RS(TaskEstimator):
         names += [f"share below {point:.15g}" for point in points]
         with keep_warnings() as raised:
             X = as_table(X)
-            target = Target.build(X, weights, freq_weights, strata, clusters, by)
-            resampling.check_size(target.n_groups, len(names))
+            X, target = Target.build(X, weights, freq_weights, strata, clusters, by).without(
+                X, self._blank(X)
+            )
+            target.check_size(len(names))
             predictions = self._predictor(X)
             whole = target.design.weights[None]
             parts = list(self._mixtures(predictions, target, whole, self._weights, pool=False))
@@ -140,13 +160,29 @@ class RS(TaskEstimator):
                 both = np.vstack([replicate(*fit, own[:, None], False) for fit, own in refits])
                 training_source = "the training rows, with everything refitted"
             shares = np.tile(np.arange(len(names)) > len(levels), target.n_groups)
-            uncertainty = resampling.wald_uncertainty(
-                estimates,
-                both,
-                replicate(self, predictions, seeds[:, : resampling.TARGET_ONLY_REPLICATES], False),
+            few = seeds[:, : resampling.TARGET_ONLY_REPLICATES]
+            summarise = partial(
+                resampling.wald_uncertainty,
                 df=(self._design.degrees_of_freedom, resampling.group_df(target, len(names))),
                 limits=(np.where(shares, 0, -np.inf), np.where(shares, 1, np.inf)),
                 sources=("the sampling of the target rows", training_source),
+            )
+            uncertainty = summarise(estimates, both, replicate(self, predictions, few, False))
+
+            def tilted(own: Floats, training: Floats) -> Floats:
+                means = (
+                    own[:, rows] @ predictions[rows] / own[:, rows].sum(axis=1)
+                    for rows in target.members
+                )
+                return np.hstack(
+                    [_describe(self._tilted(mean, training), levels, points) for mean in means]
+                )
+
+            with mute_warnings():
+                drawn = resampling.resample(tilted, target.design, self._design, seeds)
+                other = summarise(tilted(whole, self._weights)[0], drawn, drawn[:20]).intervals
+            uncertainty = replace(
+                uncertainty, intervals=SpanningIntervals(uncertainty.intervals, other)
             )
         return RegressionResult(
             target.index(names, "statistic"),
@@ -155,7 +191,7 @@ class RS(TaskEstimator):
             type(self).__name__,
             cov_type,
             "population",
-            target.design.observations,
+            target.design.observed,
             len(self._y),
             (LEFT_OUT, self._jitter_note()),
             (*self.warnings_, *raised),
@@ -185,7 +221,7 @@ class RS(TaskEstimator):
 
     def _fit(self, data: Outcomes) -> Self:
         self._check_options()
-        self._seed = as_seed(self.random_state)
+        self._seed, self._inputs = as_seed(self.random_state), inputs_for(self, data.X)
         self._predictor, self._held_out = cross_predict(self.regressor, data, self.cv, self._seed)
         self._y, self._design, self._training_rows = data.y, data.design, data
         self._weights = data.design.weights[None] / data.design.weights.sum()
@@ -216,6 +252,25 @@ class RS(TaskEstimator):
         residuals = residuals - x * (self._weights[0] @ (leverage * residuals))
         level, slope = weights @ residuals, weights @ (leverage * residuals)
         return predictions + level[:, None] + slope[:, None] * (predictions - centre)
+
+    def _tilted(self, means: Floats, training: Floats) -> Mixtures:
+        """The training outcomes, reweighted by exp(λy) until their predictions have these means.
+
+        That is the target's distribution if it was selected by its outcome.
+        """
+        order = np.argsort(self._y)
+        starts = np.unique(np.arange(POOLED_VALUES) * len(order) // POOLED_VALUES)
+        masses, values, predicted = (
+            np.add.reduceat((training * own)[:, order], starts, axis=1)
+            for own in (1, self._y, self._held_out)
+        )
+        values, predicted = values / masses, predicted / masses
+        scores = (values - self.training_mean_) / self._y.std()
+        rates = np.zeros(len(means))
+        for step in STRONGEST_TILT / 2 ** np.arange(1, 16):
+            weights = softmax(np.log(masses) + rates[:, None] * scores, axis=1)
+            rates += step * np.sign(means - (weights * predicted).sum(axis=1))
+        return Mixtures(values, weights, 0 * rates)
 
     def _mixtures(
         self, predictions: Floats, target: Target, own: Floats, training: Floats, *, pool: bool

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RidgeCV
@@ -12,11 +13,11 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 from pyquant._typing import Array, Floats, Ints, Table
-from pyquant.data.checks import as_column, check_count
+from pyquant.data.checks import check_count
 from pyquant.data.design import Design
 from pyquant.data.features import TableEncoder
-from pyquant.data.labelled import _observations
-from pyquant.data.tables import Columns, as_table, column_or_values, take_rows
+from pyquant.data.tables import Columns, take_rows
+from pyquant.data.training import Reading, TrainingRows
 from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.scores.classifiers import seeded_clone, weight_argument
 from pyquant.scores.scorers import is_precomputed
@@ -33,33 +34,15 @@ class Outcomes:
     groups: Array | None
 
     @classmethod
-    def build(cls, X: Any, y: Any, **others: Any) -> Self:
-        """Check the arguments of `fit`. A column that one of them names is no feature."""
-        X = as_table(X)
-        given = {"y": y} | {name: value for name, value in others.items() if value is not None}
-        columns = {
-            name: as_column(name, column_or_values(X, value, name), X.shape[0])
-            for name, value in given.items()
-        }
-        if named := [value for value in given.values() if isinstance(value, str)]:
-            X = as_table(X.drop(columns=named))
-        outcomes = as_numbers("y", columns["y"], X.shape[0])
-        # With one class for all, no outcome is reported as a class that lost its rows.
-        positions = _observations(columns | {"y": columns["y"].notna()}, X.shape[0])
-        if positions is not None:
-            X, outcomes = take_rows(X, positions), outcomes[positions]
-            columns = {name: column.iloc[positions] for name, column in columns.items()}
+    def build(cls, X: Any, y: Any, reading: Reading, features: Any, **roles: Any) -> Self:
+        """Check the arguments of `fit`."""
+        rows = TrainingRows.read(X, {"y": y, **roles})
+        rows.columns["y"] = pd.Series(as_numbers("y", rows.columns["y"], None))
+        rows = rows.with_features(reading, features).observed(reading)
+        outcomes = rows.columns["y"].to_numpy()
         if len(outcomes) < 4 or np.ptp(outcomes) == 0:
             raise ValueError("y needs at least four rows, and more than one distinct value.")
-        design = Design.build(
-            len(outcomes),
-            columns.get("sample_weight"),
-            strata=columns.get("strata"),
-            clusters=columns.get("clusters"),
-            weights_name="sample_weight",
-        )
-        groups = columns["groups"].to_numpy() if "groups" in columns else None
-        return cls(X, outcomes, design, groups)
+        return cls(rows.X, outcomes, rows.design(), rows.groups)
 
     def take(self, positions: Ints) -> Self:
         groups = None if self.groups is None else self.groups[positions]

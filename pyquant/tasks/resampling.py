@@ -10,10 +10,11 @@ from pyquant.data.checks import check_count
 from pyquant.data.design import Design
 from pyquant.data.target import Target
 from pyquant.errors import IdentificationWarning, warn
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.intervals import LimitedIntervals, WaldIntervals
 from pyquant.inference.request import Uncertainty
 from pyquant.inference.surveys import pooled_df, replicate_weights
-from pyquant.limits import MAX_ESTIMATES, MAX_REPLICATES
+from pyquant.limits import MAX_REPLICATES
 
 TARGET_ONLY_REPLICATES = 50  # enough to split the variance into its two parts
 WEIGHTS_AT_ONCE = 500_000
@@ -28,14 +29,6 @@ def replicate_count(replicates: Any, default: int) -> int:
     if replicates is None:
         return default
     return check_count("replicates", replicates, 20, MAX_REPLICATES)
-
-
-def check_size(n_groups: int, per_group: int) -> None:
-    if n_groups * per_group > MAX_ESTIMATES:
-        raise ValueError(
-            f"{n_groups:,} groups × {per_group:,} estimates is past the limit of "
-            f"{MAX_ESTIMATES:,} in one result."
-        )
 
 
 def replicate_seeds(seed: int, count: int) -> Any:
@@ -76,10 +69,8 @@ def wald_uncertainty(
 
     `df` are the training rows' and the target's; `limits` are the least and greatest true values.
     """
-    deviations = _centred(both)
     failed = np.isnan(both).mean(axis=0)
-    deviations /= np.sqrt(np.maximum((1 - failed) * len(both) - 1, 1))
-    covariance = deviations.T @ deviations
+    covariance = Covariance.of_replicates(both)
     variance = covariance.diagonal()
     paired = _centred(both[: len(target_only)] - target_only)
     parts = np.array([paired.var(axis=0), _centred(target_only).var(axis=0)])

@@ -10,6 +10,7 @@ import pandas as pd
 from pyquant._typing import Floats, Ints
 from pyquant.data.checks import check_number
 from pyquant.results.result import Result
+from pyquant.results.selections import for_each_group
 from pyquant.tasks.base import as_numbers
 from pyquant.tasks.distributions import Mixtures
 
@@ -95,7 +96,7 @@ class OrdinalResult(Result):
         return [*self._index.names[:-1], last]
 
     def _sums(self, quantity: str, index: pd.Index, coefficients: Floats) -> Result:
-        matrix: Any = np.kron(np.eye(len(index) // len(coefficients)), coefficients)
+        matrix = for_each_group(coefficients, len(index) // len(coefficients))
         estimates, uncertainty = matrix @ self._estimates, self._transform(matrix)
         return Result(index, estimates, uncertainty, **self._description(), quantity=quantity)
 

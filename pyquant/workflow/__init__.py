@@ -1,6 +1,5 @@
 """Two tables in, a result out."""
 
-import re
 from dataclasses import fields, replace
 from typing import Any
 
@@ -8,16 +7,24 @@ import pandas as pd
 
 from pyquant.data.checks import check_choice, listing
 from pyquant.data.formats.options import FileOptions
-from pyquant.data.inputs import Inputs
+from pyquant.data.inputs import ROWS_LOOKED_AT, Inputs, refuse_unusable, report_unusable
 from pyquant.data.sources import Names, Source
-from pyquant.errors import DataWarning, keep_warnings, warn
+from pyquant.errors import DataWarning, keep_warnings, mute_warnings, warn
 from pyquant.methods.base import Quantifier
 from pyquant.registry import make_method
 from pyquant.results.result import Result
+from pyquant.scores.scorers import reading_of
+from pyquant.wording import Wording, option, worded
 from pyquant.workflow.target import TargetColumns, TargetTable
 from pyquant.workflow.training import TrainingColumns, training_rows
 
-READING_ADVICE = re.compile(rf"\b({'|'.join(field.name for field in fields(FileOptions))})=")
+
+class _PathWording(Wording):
+    """`estimate` takes paths, but none of the options for reading them."""
+
+    def option(self, name: str, value: Any) -> str:
+        reads = name in {field.name for field in fields(FileOptions)}
+        return super().option(name, value) + " to pyquant.read_table" * reads
 
 
 def estimate(
@@ -51,7 +58,8 @@ def estimate(
     """The class shares in `target`, learnt from the column `label` of `train`.
 
     Columns are matched by name, in any order and case. Every column of `train` that has no other
-    role is a feature.
+    role is a feature, unless it describes the record (an ID, a name, a date, the label recoded) or
+    the target's values of it are empty or unlike those of `train`.
 
     Parameters
     ----------
@@ -96,19 +104,10 @@ def estimate(
     )
     model = method_for(method, options, precomputed=scores is not None)
     inference = {"estimand": estimand, "cov_type": cov_type, "replicates": replicates}
-    try:
-        with keep_warnings():
-            unlabelled = TargetTable(target, "target", design, drop_missing, stream)
-            return estimate_sources(
-                model, Source.of(train, "train"), training, unlabelled, inference
-            )
-    except ValueError as error:
-        advised = READING_ADVICE.search(str(error))
-        if advised is None or advised[1] in model.get_params():
-            raise
-        raise ValueError(
-            f"{error} ({advised[1]} is an option of pyquant.read_table: pass on its frame.)"
-        ) from None
+    with worded(_PathWording(), by_default=True), keep_warnings():
+        labelled = Source.of(train, "train", None, training.names())
+        unlabelled = TargetTable(target, "target", design, drop_missing, stream)
+        return estimate_sources(model, labelled, training, unlabelled, inference)
 
 
 def method_for(method: Any, options: dict[str, Any], *, precomputed: bool) -> Quantifier:
@@ -142,13 +141,18 @@ def estimate_sources(
     """Both tables are checked before the fit, which may be long."""
     check_choice("estimand", inference["estimand"], ("population", "sample"))
     with keep_warnings() as raised:
+        target = replace(target, expected=tuple(train.frame.columns))
         head, roles = target.head, target.columns.names()
         X, fitting = training_rows(train, training, target.drop_missing, model, roles)
         if head.present(training.label) and training.label not in roles:
             warn(f"{head.name} has a column {training.label!r}, which is not used.", DataWarning)
         if isinstance(X, pd.DataFrame) and training.scores is None:
             _refuse_absent_features(X.columns, train, head)
+        target.check_size(fitting["y"].nunique())
         inputs = _inputs(X)
+        if "features" in fitting and reading_of(model).columns != "fixed":
+            X = _without_unusable(X, inputs, head)
+            inputs, fitting["features"] = _inputs(X), list(X.columns)
         prepared = target.prepare(model, inputs, inference["cov_type"])
         result = target.quantify(model.fit(X, **fitting), inputs, prepared, inference)
     return _with_warnings(result, raised)
@@ -168,6 +172,7 @@ def apply_to_source(
     model: Quantifier, inputs: Inputs, target: TargetTable, inference: dict[str, Any]
 ) -> Result:
     with keep_warnings() as raised:
+        target = replace(target, expected=inputs.columns)
         used = set(target.head.present(inputs.columns))
         if both := [name for name in target.head.find(target.columns.names()) if name in used]:
             warn(
@@ -190,8 +195,18 @@ def _refuse_absent_features(features: pd.Index, train: Source, target: Source) -
         raise ValueError(
             f"{target.name} has no column {listing(absent)}, which {train.name} has. It has "
             f"{listing(target.frame.columns, 12)}. To leave a feature out, name it, as in "
-            f"exclude={absent[0]!r}."
+            f"{option('exclude', absent[0])}."
         )
+
+
+def _without_unusable(X: pd.DataFrame, inputs: Inputs, target: Source) -> pd.DataFrame:
+    with mute_warnings():
+        some = replace(target, frame=target.frame.iloc[:: len(target.frame) // ROWS_LOOKED_AT + 1])
+        unusable = inputs.with_ranges(X).unusable(some.select(inputs))
+    if len(unusable) == X.shape[1]:
+        refuse_unusable(unusable)
+    report_unusable(unusable)
+    return X.drop(columns=list(unusable))
 
 
 def _inputs(X: pd.DataFrame | pd.Series) -> Inputs:

@@ -6,21 +6,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pyquant.data.cells import as_categories
-from pyquant.data.checks import check_choice, listing
+from pyquant.data.checks import check_choice
 from pyquant.data.formats import is_large
 from pyquant.data.formats.options import FileOptions
 from pyquant.data.inputs import Inputs
-from pyquant.data.labels import report_near_duplicates
 from pyquant.data.sources import Names, Source
-from pyquant.data.spelling import as_names
+from pyquant.data.spelling import as_names, positions_among
+from pyquant.data.target import Target
 from pyquant.errors import DataWarning, hold_warnings, mute_warnings, warn
 from pyquant.methods.base import Quantifier
 from pyquant.results.result import Result
 from pyquant.streaming.blocks import Piece
 from pyquant.streaming.requests import obstacle
+from pyquant.wording import option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,22 +47,23 @@ class TargetTable:
     drop_missing: bool
     stream: bool | None = None
     options: FileOptions | None = None
+    expected: tuple[Any, ...] = ()  # more columns by which to find a file's header
 
     @cached_property
     def _in_pieces(self) -> bool:
         check_choice("stream", self.stream, (None, True, False))
         is_file = isinstance(self.table, str | os.PathLike)
         if self.stream and not is_file:
-            raise ValueError(f"stream=True needs the path of a file as {self.name}.")
+            raise ValueError(f"{option('stream', True)} needs the path of a file as {self.name}.")
         return (is_file and is_large(self.table)) if self.stream is None else self.stream
 
     @cached_property
     def _whole(self) -> tuple[Source, dict[str, Any]]:
-        source, roles = self._with_roles(Source.of(self.table, self.name, self.options))
-        for role in ("by", "strata", "clusters"):
-            for name, column in roles[role].items() if role in roles else ():
-                report_near_duplicates(column.unique(), f"Column {name!r}")
-        return source, roles
+        return self._with_roles(Source.of(self.table, self.name, self.options, self._named))
+
+    @property
+    def _named(self) -> list[Any]:
+        return [*self.columns.names(), *self.expected]
 
     @cached_property
     def head(self) -> Source:
@@ -68,12 +71,16 @@ class TargetTable:
         if not self._in_pieces:
             return self._whole[0]
         with mute_warnings():
-            return self._with_roles(next(Source.pieces(self.table, self.options)))[0]
+            return self._with_roles(next(Source.pieces(self.table, self.options, self._named)))[0]
+
+    def check_size(self, n_classes: int) -> None:
+        if not self._in_pieces and (by := self._whole[1].get("by")) is not None:
+            Target.build(np.empty(len(by)), by=by).check_size(n_classes)
 
     def prepare(self, model: Quantifier, inputs: Inputs, cov_type: str | None) -> Any:
         """The model's columns, or None for a file in pieces. The model need not be fitted."""
         if not self._in_pieces:
-            return self._select_whole(inputs)
+            return self._whole[0].select(inputs)
         if self.stream and (problem := obstacle(model, cov_type)):
             raise ValueError(problem)
         with mute_warnings():
@@ -89,21 +96,8 @@ class TargetTable:
             if problem is None or self.stream:
                 return model.quantify(self._pieces(inputs), **inference)
             warn(f"{self.table} is large, and is read whole. {problem}", DataWarning)
-            prepared = self._select_whole(inputs)
+            prepared = self._whole[0].select(inputs)
         return model.quantify(prepared, **self._whole[1], **inference)
-
-    def _select_whole(self, inputs: Inputs) -> Any:
-        rows = self._whole[0].select(inputs)
-        self._report_empty(pd.DataFrame(rows).count())
-        return rows
-
-    def _report_empty(self, filled: pd.Series) -> None:
-        if len(empty := filled.index[filled == 0]):
-            warn(
-                f"{self.name} has no value at all in {listing(empty)}. That biases the estimate: "
-                "fit without those columns.",
-                DataWarning,
-            )
 
     def _with_roles(self, source: Source) -> tuple[Source, dict[str, Any]]:
         columns = self.columns
@@ -116,22 +110,20 @@ class TargetTable:
     def _pieces(self, inputs: Inputs) -> Iterator[Piece]:
         seen: dict[Any, pd.Index] = {}
         n_rows = n_kept = 0
-        filled: Any = 0
-        for piece in Source.pieces(self.table, self.options):
+        for piece in Source.pieces(self.table, self.options, self._named):
             with hold_warnings() as raised:
                 kept, roles = self._with_roles(piece)
                 rows = kept.select(inputs)
             for role in roles.keys() & {"by", "strata", "clusters"}:
                 columns = roles[role].items()
                 roles[role] = pd.DataFrame(
-                    {n: _with_earlier_categories(c, seen) for n, c in columns}
+                    {
+                        n: _with_earlier_categories(c, seen, piece.options, role == "by")
+                        for n, c in columns
+                    }
                 )
-            n_rows, n_kept = n_rows + len(piece.frame), n_kept + len(rows)
-            filled += pd.DataFrame(rows).count()
+            n_rows, n_kept = n_rows + len(piece.frame), n_kept + len(rows) - kept.n_stand_ins
             yield Piece(rows, roles, raised)
-        self._report_empty(filled)
-        for name, categories in seen.items():
-            report_near_duplicates(categories, f"Column {name!r}")
         if n_kept < n_rows:
             warn(
                 f"{self.table}: {n_rows - n_kept:,} of {n_rows:,} rows have no value for a group, "
@@ -140,11 +132,19 @@ class TargetTable:
             )
 
 
-def _with_earlier_categories(column: pd.Series, seen: dict[Any, pd.Index]) -> pd.Series:
+def _with_earlier_categories(
+    column: pd.Series, seen: dict[Any, pd.Index], options: FileOptions, merge: bool
+) -> pd.Series:
     """So that the last piece has them all, in the order that the whole file would give."""
     own = column.cat.categories
     known = seen.setdefault(column.name, own)
+    if merge and not own.isin(known).all():
+        places = positions_among(known, own)
+        column = column.cat.rename_categories(
+            [n if at < 0 else known[at] for n, at in zip(own, places, strict=True)]
+        )
+        own = column.cat.categories
     if not own.isin(known).all():
-        together = as_categories(pd.Series(known.union(own))).cat.categories
+        together = as_categories(pd.Series(known.union(own)), options).cat.categories
         seen[column.name] = own if known.isin(own).all() else together
     return column.cat.set_categories(seen[column.name])

@@ -7,11 +7,12 @@ import pandas as pd
 
 from pyquant.data.checks import listing
 from pyquant.data.labels import encode_labels
+from pyquant.data.record_columns import holds_dates, without_record_columns
 from pyquant.data.sources import Names, Source, check_names
 from pyquant.data.spelling import as_names, positions_among
-from pyquant.data.suspects import report_suspects
 from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.methods.base import Quantifier
+from pyquant.scores.scorers import reading_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,9 @@ class TrainingColumns:
     train_strata: str | None = None
     train_clusters: str | None = None
 
+    def names(self) -> list[Any]:
+        return [name for names in vars(self).values() for name in as_names(names)]
+
 
 def training_rows(
     train: Source,
@@ -44,6 +48,7 @@ def training_rows(
         {role: getattr(columns, role) for role in codes},
         {role: getattr(columns, role) for role in ("train_weights", "train_freq_weights")},
         drop_missing,
+        columns.categorical,
     )
     renamed = {"label": "y", "train_weights": "sample_weight"}
     fitting = {
@@ -65,8 +70,12 @@ def training_rows(
         return _scores(train, as_names(columns.scores), classes, model), fitting
     taken = [*(name for frame in roles.values() for name in frame), *target_roles]
     X = _features(train, columns, train.present(taken))
-    report_suspects(X, fitting["y"])
-    return X, fitting
+    reading = reading_of(model).columns
+    if columns.features is None and reading != "fixed":
+        X = without_record_columns(
+            X, fitting["y"], reading == "any", train.find(columns.categorical)
+        )
+    return X, fitting | {"features": list(X.columns)}
 
 
 def _features(train: Source, columns: TrainingColumns, taken: list[Any]) -> pd.DataFrame:
@@ -74,13 +83,14 @@ def _features(train: Source, columns: TrainingColumns, taken: list[Any]) -> pd.D
     if columns.features is not None:
         names = train.find(columns.features)
     excluded, categorical = train.find(columns.exclude), train.find(columns.categorical)
-    X = pd.DataFrame(
-        {
-            name: (train.categories if name in categorical else train.values)(name)
-            for name in names
-            if name not in excluded
-        }
-    )
+
+    def read(name: Any) -> pd.Series:
+        if name in categorical:
+            return train.categories(name)
+        unwanted = columns.features is None and holds_dates(train.frame[name])
+        return train.frame[name] if unwanted else train.values(name)
+
+    X = pd.DataFrame({name: read(name) for name in names if name not in excluded})
     empty = X.columns[X.isna().all()]
     if len(empty) == X.shape[1]:
         raise ValueError(f"{train.name} has no column left to use as a feature.")
@@ -92,6 +102,9 @@ def _features(train: Source, columns: TrainingColumns, taken: list[Any]) -> pd.D
 def _scores(train: Source, names: list[Any], classes: Any, model: Quantifier) -> pd.DataFrame:
     if len(names) == 1 and getattr(model, "score_type", None) in (None, "label"):
         predicted = train.codes(names[0])
-        if -1 not in positions_among(classes.tolist(), predicted.dropna().unique().tolist()):
+        counts = predicted.value_counts()
+        known = counts[[at >= 0 for at in positions_among(classes.tolist(), counts.index.tolist())]]
+        others = pd.to_numeric(counts.drop(known.index).index.astype(object), errors="coerce")
+        if known.any() and not (others % 1 > 0).any():  # or they are probabilities, some 0 or 1
             return pd.DataFrame({names[0]: predicted})
     return pd.DataFrame({name: train.values(name) for name in names})

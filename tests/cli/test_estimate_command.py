@@ -60,9 +60,7 @@ def test_every_flag_reaches_the_fit(capsys):
 def test_each_table_has_its_own_file_options(capsys):
     clean = table(capsys)
     TARGET.to_csv("target.csv", index=False, sep=";", decimal=",")
-    done = run(capsys, *COMMAND)
-    assert "target.csv" in done.err
-    assert "pass --sep ';'" in done.err
+    pd.testing.assert_frame_equal(table(capsys), clean)
     flags = ["--sep", ",", "--sep", ";", "--decimal", ".", "--decimal", ","]
     pd.testing.assert_frame_equal(table(capsys, *flags), clean)
 
@@ -240,11 +238,9 @@ def test_a_feature_that_the_target_leaves_empty_is_named(capsys, flag):
     TARGET.assign(temp=np.nan).to_csv("target.csv", index=False)
     done = run(capsys, *COMMAND, flag)
     assert done.status == 0
-    assert "no value at all in 'temp'" in done.err
+    assert "'temp' is empty in the target" in done.err
 
 
-def test_the_second_header_of_joined_files_is_named(capsys):
+def test_the_second_header_of_joined_files_is_no_row(capsys):
     Path("target.csv").write_text(TARGET.to_csv(index=False) * 2)
-    done = run(capsys, *COMMAND)
-    assert done.status == 1
-    assert "repeats its name in row 121" in done.err
+    assert "Rows: 240 target" in run(capsys, *COMMAND).out

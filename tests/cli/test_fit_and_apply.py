@@ -79,8 +79,8 @@ def test_the_warnings_of_the_fit_are_repeated_with_flags(capsys):
     TRAIN.assign(id=range(len(TRAIN))).to_csv("train.csv", index=False)
     TARGET.assign(id=range(len(TARGET))).to_csv("target.csv", index=False)
     run(capsys, *FIT, "--method", "PACC")
-    assert "Pass --exclude id" in run(capsys, *APPLY, "--format", "csv").err
-    assert "Pass --exclude id" in " ".join(run(capsys, *APPLY).out.split())
+    assert "--features id" in run(capsys, *APPLY, "--format", "csv").err
+    assert "--features id" in " ".join(run(capsys, *APPLY).out.split())
 
 
 def test_the_user_is_told_of_training_rows(capsys):

@@ -41,7 +41,7 @@ def table(capsys, *words):
 )
 def test_same_result(name, design, capsys):
     words = ("estimate", "train.csv", save(TARGET, name), *ESTIMATE, *design)
-    assert len(list(formats.read_pieces(name, formats.FileOptions()))) > 5
+    assert len(list(formats.read_pieces(name, formats.FileOptions(), ()))) > 5
     assert_frame_equal(table(capsys, *words, "--stream"), table(capsys, *words, "--no-stream"))
 
 
@@ -81,7 +81,7 @@ def test_faults_late_in_the_file_are_found():
             by="region",
             stream=True,
         )
-    with pytest.raises(ValueError, match="skip_footer"):
+    with pytest.raises(ValueError, match="'Total'"):
         estimate(
             save(TARGET.assign(a=TARGET.a.astype(str).mask(last, "Total")), "t.csv"), stream=True
         )

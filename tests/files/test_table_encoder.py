@@ -83,9 +83,10 @@ def test_word_weights_worked_by_hand():
 
 
 @pytest.mark.parametrize("other", ["malaria ", "Malaria.", "Ｍalaria"])
-def test_classes_that_look_alike_are_reported(other):
-    with pytest.warns(pq.DataWarning, match="counted separately.*'Malaria'"):
-        assert len(encode_labels(["Malaria", other, "Stroke"])[0]) == 3
+def test_classes_that_look_alike_are_merged(other):
+    with pytest.warns(pq.DataWarning, match="merged.*'Malaria'"):
+        assert len(encode_labels(["Malaria", other, "Stroke"])[0]) == 2
+    assert len(encode_labels(pd.Categorical(["Malaria", other, "Stroke"]))[0]) == 3
 
 
 def test_labels_match_across_types_but_never_by_guessing():

@@ -1,8 +1,9 @@
-"""Delimited text and workbooks give the clean table, or name the option that does."""
+"""Delimited text and workbooks give the clean table, with an option only if it is ambiguous."""
 
 import gzip
 import re
 import unicodedata
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,7 @@ def test_the_name_gives_the_separator_and_compression(read):
     assert_clean(read(gzip.compress(CLEAN.replace(",", "\t").encode()), "table.tsv.gz"))
 
 
-NEED_OPTIONS = {
+SAVED_OTHERWISE = {
     "semicolons": (TRAIN.to_csv(index=False, sep=";"), {"sep": ";"}),
     "tabs": (TRAIN.to_csv(index=False, sep="\t"), {"sep": "\t"}),
     "quoted semicolons": (TRAIN.to_csv(index=False, sep=";", quoting=1), {"sep": ";"}),
@@ -96,15 +97,40 @@ NEED_OPTIONS = {
 }
 
 
-@pytest.mark.parametrize("form", NEED_OPTIONS)
-def test_each_message_names_the_next_option(read, form):
-    content, needed = NEED_OPTIONS[form]
-    given = {}
-    for name, value in needed.items():
-        with pytest.raises((ValueError, pq.DataWarning), match=re.escape(f"{name}={value!r}")):
-            read(content, **given)
-        given[name] = value
-    assert_clean(read(content, **given))
+@pytest.mark.parametrize("form", SAVED_OTHERWISE)
+def test_an_option_is_needed_only_where_a_file_is_ambiguous(read, form):
+    content, options = SAVED_OTHERWISE[form]
+    assert_clean(read(content, **options))
+    if form not in ("windows encoding", "units"):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*notes or totals are left out")
+            assert_clean(read(content))
+        return
+    ((name, value),) = options.items()
+    with pytest.raises((ValueError, pq.DataWarning), match=re.escape(f"{name}={value!r}")):
+        read(content)
+
+
+def test_a_cell_can_hold_a_long_document(read):
+    assert read(f"text,y\n{'word ' * 40_000},0\nshort,1\n")["y"].tolist() == [0, 1]
+
+
+def test_numbers_that_can_be_read_in_two_ways_are_refused(read):
+    with pytest.raises(ValueError, match="two ways"):
+        read("a;b\n1,234;x\n2,500;y\n")
+
+
+def test_dates_as_groups_are_in_order_of_time(read):
+    days = read("day\n31/01/2024\n02/03/2024\n15/12/2023\n", categorical="day")["day"]
+    assert days.cat.categories.tolist() == ["15/12/2023", "31/01/2024", "02/03/2024"]
+
+
+def test_a_hidden_sheet_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        TRAIN[:5].to_excel(book, sheet_name="old", index=False)
+        TRAIN.to_excel(book, sheet_name="new", index=False)
+        book.book.active, book.sheets["old"].sheet_state = 1, "hidden"
+    assert_clean(pq.read_table(tmp_path / "book.xlsx"))
 
 
 def test_ambiguous_dates_name_both_readings(read):
@@ -113,8 +139,7 @@ def test_ambiguous_dates_name_both_readings(read):
 
 
 def test_a_point_is_no_decimal_mark_in_a_file_of_decimal_commas(read):
-    with pytest.raises(ValueError, match=r"'1\.234'"):
-        read("a;b\n1.234;0,5\n987;1,5\n", sep=";", decimal=",")
+    assert read("a;b\n1.234;0,5\n987;1,5\n")["a"].tolist() == [1234, 987]
 
 
 @pytest.mark.parametrize(
@@ -175,9 +200,7 @@ def test_empty_rows_inside_the_table_are_counted(read):
 def test_quotes(read):
     assert read('a,b\n"x,\n""y""",1\n')["a"].tolist() == ['x,\n"y"']
     tweets = 'a\tb\n1\t"so" good\n2\t"bad\n'
-    with pytest.raises(ValueError, match=r"line 2.*quote=''"):
-        read(tweets, "table.tsv")
-    assert read(tweets, "table.tsv", quote="")["b"].tolist() == ['"so" good', '"bad']
+    assert read(tweets, "table.tsv")["b"].tolist() == ['"so" good', '"bad']
 
 
 @pytest.mark.parametrize(
@@ -185,9 +208,9 @@ def test_quotes(read):
     [
         ("", "a.csv", "is empty"),
         (HEADER, "a.csv", "no rows"),
-        (CLEAN[:-20], "a.csv", "Line 151 has 7 cells"),
-        ("a,b\n1,2\n1,2,3\n", "a.csv", "Line 3 has 3 cells"),
-        ('a,b\n1,"x\n2,y\n', "a.csv", "quotes on line 2"),
+        (CLEAN[:-20], "a.csv", "Line 151 .* has 7 cells"),
+        ("a,b\n1,2\n1,2,3\n", "a.csv", "Line 3 .* has 3 cells"),
+        ('a,b,c,d\n1,"x,1,1\n2,y,2,2\n"3,4",z,3,3\n', "a.csv", "quote|cells"),
         ("a,a\n1,2\n", "a.csv", "Several columns are named 'a'"),
         (gzip.compress(CLEAN.encode())[:-50], "a.csv.gz", "damaged"),
     ],
@@ -208,7 +231,7 @@ def test_only_local_files_are_read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"sep": ";;"}, {"encoding": "klingon"}, {"thousands": "."}, {"skip": -1}], ids=str
+    "options", [{"sep": ";;"}, {"encoding": "klingon"}, {"thousands": "x"}, {"skip": -1}], ids=str
 )
 def test_bad_options(read, options):
     with pytest.raises(ValueError, match=next(iter(options))):
@@ -223,10 +246,7 @@ def test_workbook_with_notes_and_a_title(tmp_path):
         )
         TRAIN.to_excel(writer, sheet_name="Data", index=False, startrow=2, startcol=1)
         writer.sheets["Data"]["A1"] = "Table 1"
-    with pytest.raises(ValueError, match="sheet='Data'"):
-        pq.read_table(path)
-    with pytest.raises(ValueError, match="skip=2"):
-        pq.read_table(path, sheet="data")
+    assert_clean(pq.read_table(path))
     with pytest.raises(ValueError, match="only 'Notes', 'Data'"):
         pq.read_table(path, sheet="Sheet1")
     assert_clean(pq.read_table(path, sheet="Data", skip=2))
@@ -249,26 +269,23 @@ def test_a_typeset_minus_is_a_minus(read, minus):
     expected = {"x": list(SIGNED), "y": list(SIGNED / 1e6)}
     assert read(text, sep=";").to_dict("list") == expected
     assert read(text.replace(".", ","), sep=";", decimal=",").to_dict("list") == expected
-    with pytest.raises(ValueError, match="decimal=','"):
-        read(text.replace(".", ","), sep=";")
+    assert read(text.replace(".", ",")).to_dict("list") == expected
 
 
 @pytest.mark.parametrize(
-    ("negative", "positive", "cause"),
+    ("negative", "positive", "scale"),
     [
-        ("({})", "{}", "in brackets"),
-        ("(${})", "${}", "in brackets"),
-        ("{}-", "{}", "minus sign after"),
-        ("-{}%", "{}%", "percent sign"),
-        ("-{} €", "{} €", "currency sign"),
+        ("({})", "{}", 1),
+        ("(${})", "${}", 1),
+        ("{}-", "{}", 1),
+        ("-{}%", "{}%", 0.01),
+        ("-{} €", "{} €", 1),
     ],
 )
-def test_numbers_for_display_are_named_as_the_cause(read, tmp_path, negative, positive, cause):
+def test_numbers_for_display_are_numbers(read, negative, positive, scale):
     cells = [(negative if x < 0 else positive).format(abs(x)) for x in SIGNED]
-    with pytest.warns(pq.DataWarning, match=cause):
-        read("x,y\n" + "".join(f"{cell},{at % 2}\n" for at, cell in enumerate(cells)))
-    with pytest.raises(ValueError, match=f"'x' has numbers such as .*{cause}"):
-        pq.estimate(tmp_path / "table.csv", tmp_path / "table.csv", label="y")
+    frame = read("x,y\n" + "".join(f"{cell},{at % 2}\n" for at, cell in enumerate(cells)))
+    assert frame["x"].tolist() == pytest.approx(SIGNED * scale)
 
 
 def test_a_few_grades_with_signs_stay_text(read):

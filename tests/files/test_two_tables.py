@@ -6,7 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pyquant as pq
-from support.tables import TARGET, TRAIN
+from support import tables
+
+TRAIN, TARGET = (table.drop(columns="seen") for table in (tables.TRAIN, tables.TARGET))
 
 pytestmark = pytest.mark.filterwarnings("error::pyquant.DataWarning")
 
@@ -99,17 +101,17 @@ def test_codes_as_categories():
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        (np.arange(150), "looks like an ID"),
-        ([f"P{n}" for n in range(150)], "like an ID or free text"),
-        (TRAIN["cause"].str[:2], "like a copy"),
-        (pd.factorize(TRAIN["cause"])[0], "like a copy"),
+        (np.arange(150), "numbers the rows"),
+        ([f"P{n}" for n in range(150)], "is an ID"),
+        (TRAIN["cause"].str[:2], "gives away the label"),
+        (pd.factorize(TRAIN["cause"])[0], "gives away the label"),
     ],
     ids=range(4),
 )
-def test_suspect_features(column, message, plain):
+def test_columns_about_the_record_are_left_out(column, message, plain):
     train = TRAIN.assign(extra=column)
-    with pytest.warns(pq.DataWarning, match=f"'extra'.*{message}.*exclude='extra'"):
-        estimate(train, TARGET.assign(extra=train["extra"]))
+    with pytest.warns(pq.DataWarning, match=f"'extra'.*{message}.*features='extra'"):
+        assert_same(estimate(train), plain)
     assert_same(estimate(train, exclude="extra"), plain)
 
 
@@ -149,9 +151,9 @@ def test_free_text():
         for frame in (TRAIN, TARGET)
     )
     model = pq.PACC().fit(train["story"].tolist(), train["cause"])
-    expected = model.quantify(["", *target["story"][1:]], by=target["region"])
+    expected = model.quantify(target["story"][1:], by=target["region"][1:])
     target.loc[0, "story"] = None
-    with pytest.warns(pq.DataWarning, match="1 row.* nothing in 'story'"):
+    with pytest.warns(pq.DataWarning, match="1 of 120 target rows have nothing"):
         assert_same(estimate(train, target, text="story", by="region"), expected)
 
 
@@ -170,7 +172,7 @@ def test_scores_give_the_adjusted_count_by_hand():
         ({"exclude": "typo"}, "no column 'typo'"),
         ({"target": TARGET.drop(columns="age")}, "target has no column 'age'.*exclude='age'"),
         ({"target": TARGET.assign(age=np.inf)}, "target: Column 'age' is infinite in 120 row"),
-        ({"target": TARGET.assign(temp="37,5")}, "decimal is an option of pyquant.read_table"),
+        ({"target": TARGET.assign(temp="1,500")}, "decimal=',' to pyquant.read_table"),
         ({"label": "income"}, "'income' has 150 distinct values"),
         ({"weights": TARGET["w"]}, "weights must be the name of a column"),
         ({"features": ["age", "cause"]}, "cannot also be among the features"),

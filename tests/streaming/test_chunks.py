@@ -136,7 +136,12 @@ def test_a_chunk_may_have_no_weight():
 def test_a_warning_is_given_once_for_all_chunks():
     model = pq.PACC().fit(TARGET[["a", "b", "region"]], TARGET.label)
     with pytest.warns(pq.DataWarning) as shown:
-        result = model.quantify(chunks(TARGET.assign(region="moon")), diagnose=False)
+        result = model.quantify(
+            chunks(
+                TARGET.assign(region=TARGET.region.astype(str).mask(TARGET.index % 3 == 0, "moon"))
+            ),
+            diagnose=False,
+        )
     assert [str(warning.message)[:22] for warning in shown] == ["In chunk 1 and 5 more:"]
     assert "moon" in str(result.warnings[-1])
 

@@ -1,14 +1,15 @@
 """A file's cells as it stores them. Nothing here decides what a column of text means."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from pyquant.data.formats import grids, r, statistical
+from pyquant.data.formats import delimited, grids, r, statistical, workbooks
 from pyquant.data.formats.options import FileOptions
 
 LARGE_BYTES = 50_000_000
@@ -18,7 +19,7 @@ TYPED_READERS = {
     **dict.fromkeys(statistical.READSTAT, statistical.read_statistical),
     **dict.fromkeys((".rds", ".rdata", ".rda"), r.read_r),
 }
-READ_WHOLE = {*TYPED_READERS, *grids.WORKBOOKS} - {*PARQUET}
+READ_WHOLE = {*TYPED_READERS, *workbooks.WORKBOOKS} - {*PARQUET}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +30,19 @@ class Cells:
     typed: bool
 
 
-def read_cells(path: str | os.PathLike[str], options: FileOptions) -> Cells:
+def read_cells(
+    path: str | os.PathLike[str], options: FileOptions, named: Collection[Any] = ()
+) -> Cells:
+    """The `named` columns, which the table should have, show where its header is."""
     file = _local_file(path)
     suffix = file.suffix.lower()
     with _explained(file):
         if suffix in TYPED_READERS:
             cells = Cells(grids.with_tidy_names(TYPED_READERS[suffix](file, options)), True)
         else:
-            read = grids.read_workbook if suffix in grids.WORKBOOKS else grids.read_delimited
-            cells = Cells(read(file, options), False)
+            is_book = suffix in workbooks.WORKBOOKS
+            read = workbooks.read_workbook if is_book else delimited.read_delimited
+            cells = Cells(read(file, options, named), False)
     if cells.frame.empty:
         raise ValueError(f"{file} has no rows of data.")
     return cells
@@ -49,7 +54,9 @@ def is_large(path: str | os.PathLike[str]) -> bool:
     return file.stat().st_size >= LARGE_BYTES and file.suffix.lower() not in READ_WHOLE
 
 
-def read_pieces(path: str | os.PathLike[str], options: FileOptions) -> Iterator[pd.DataFrame]:
+def read_pieces(
+    path: str | os.PathLike[str], options: FileOptions, named: Collection[Any]
+) -> Iterator[pd.DataFrame]:
     """The cells of a delimited or Parquet file, some rows at a time."""
     file, n_rows = _local_file(path), 0
     if file.suffix.lower() in READ_WHOLE or not file.is_file():
@@ -59,7 +66,7 @@ def read_pieces(path: str | os.PathLike[str], options: FileOptions) -> Iterator[
             batches = statistical.parquet_pieces(file, grids.CELLS_PER_CHUNK)
             pieces: Iterator[pd.DataFrame] = map(grids.with_tidy_names, batches)
         else:
-            pieces = grids.delimited_pieces(file, options)
+            pieces = delimited.delimited_pieces(file, options, named)
         for piece in (piece for piece in pieces if len(piece)):
             n_rows += len(piece)
             yield piece
@@ -78,7 +85,7 @@ def _explained(file: Path) -> Iterator[None]:
         ) from error
     except grids.LayoutError as error:
         raise ValueError(f"{file}: {error}") from None
-    except (MemoryError, PermissionError):
+    except (MemoryError, PermissionError, Warning):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         raise ValueError(

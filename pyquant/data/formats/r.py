@@ -13,6 +13,7 @@ from pyquant.data.checks import listing
 from pyquant.data.formats.grids import LayoutError, choose
 from pyquant.data.formats.options import FileOptions
 from pyquant.data.formats.statistical import with_value_labels
+from pyquant.wording import option
 
 Attributes = Mapping[str, Any]
 SECONDS = {"secs": 1, "mins": 60, "hours": 3_600, "days": 86_400, "weeks": 604_800}
@@ -25,7 +26,7 @@ def read_r(path: Path, options: FileOptions) -> pd.DataFrame:
         "data.frame": _frame,
         "factor": _factor,
         "Date": lambda days, _: pd.to_datetime(_floats(days), unit="D"),
-        "POSIXct": lambda seconds, _: pd.to_datetime(_floats(seconds), unit="s"),
+        "POSIXct": _local_times,
         "difftime": lambda n, about: pd.to_timedelta(_floats(n) * SECONDS[about["units"][0]], "s"),
         "integer64": _integer64,
         "haven_labelled": partial(_labelled, options),
@@ -41,7 +42,9 @@ def read_r(path: Path, options: FileOptions) -> pd.DataFrame:
     if len(frames) == 1 and not isinstance(content, dict):
         return content.as_frame()
     if options.sheet is None and len(frames) > 1:
-        raise LayoutError(f"Choose one of {listing(frames, 20)}, as in sheet={frames[0]!r}.")
+        raise LayoutError(
+            f"Choose one of {listing(frames, 20)}, as in {option('sheet', frames[0])}."
+        )
     return objects[choose(frames, options.sheet or frames[0], "data frame")].as_frame()
 
 
@@ -70,7 +73,9 @@ def _column(name: str, values: Any) -> Any:
         raise LayoutError(f"Column {name!r} is a list or a matrix, not one value for each row.")
     if values.dtype.kind in "OU":
         if any(isinstance(value, bytes) for value in values):
-            raise LayoutError(f"Name the encoding of column {name!r}, as in encoding='utf-8'.")
+            raise LayoutError(
+                f"Name the encoding of column {name!r}, as in {option('encoding', 'utf-8')}."
+            )
         return pd.Series(values.tolist())
     if values.dtype.kind == "f":
         return _floats(values)
@@ -100,10 +105,24 @@ def _integer64(bits: Any, attributes: Attributes) -> Any:
     return pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min)
 
 
+def _local_times(seconds: Any, attributes: Attributes) -> pd.DatetimeIndex:
+    """As the clock showed them. Without a zone, R itself would use the reader's."""
+    zone = str(next(iter(attributes.get("tzone", ())), "")) or "UTC"
+    return pd.to_datetime(_floats(seconds), unit="s", utc=True).tz_convert(zone).tz_localize(None)
+
+
 def _labelled(options: FileOptions, values: Any, attributes: Attributes) -> Any:
     column = pd.Series(_column("labelled", values), name="(labelled)")
-    if "labels" not in attributes:
-        return values
-    codes = attributes["labels"]
-    labels = dict(zip(codes.values.tolist(), codes["dim_0"].values.tolist(), strict=True))
-    return pd.Series(with_value_labels(column, labels, options)).array
+
+    def declared(codes: pd.Series) -> pd.Series:
+        missing = codes.isin(_column("na_values", attributes.get("na_values", np.empty(0))))
+        limits = attributes.get("na_range")
+        return missing if limits is None else missing | codes.between(*_floats(limits))
+
+    column = column.mask(declared(column).fillna(False))
+    if "labels" in attributes:
+        named = attributes["labels"]
+        codes = pd.Series(np.asarray(named.values).tolist(), named["dim_0"].values.tolist())
+        labels = {code: label for label, code in codes[~declared(codes)].items()}
+        column = pd.Series(with_value_labels(column, labels, options))
+    return column.array

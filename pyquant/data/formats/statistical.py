@@ -3,6 +3,7 @@
 import datetime
 import decimal
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,10 @@ import pandas as pd
 
 from pyquant.data.checks import listing
 from pyquant.data.formats.options import FileOptions
+from pyquant.data.inputs import holds_text
 from pyquant.data.spelling import spell
 from pyquant.errors import DataWarning, warn
+from pyquant.wording import option
 
 READSTAT = {
     ".dta": "read_dta",
@@ -51,17 +54,20 @@ def read_statistical(path: Path, options: FileOptions) -> pd.DataFrame:
 
 def with_value_labels(column: pd.Series, labels: Mapping[Any, str], options: FileOptions) -> Any:
     """Categories in the order of their codes, if every value has a label."""
+    # Stata's .a to .z are labelled but missing.
+    kind = str if holds_text(column) else Real
+    labels = {code: own for code, own in labels.items() if isinstance(code, kind) and code == code}
     declared = [code for code, label in labels.items() if {spell(code), label} & {*options.missing}]
     column = column.mask(column.isin(declared))
     present = set(column.dropna().unique()) - {""}
-    if present <= set(labels):
-        codes = sorted(code for code in labels if code not in declared and pd.notna(code))
+    if labels and present <= set(labels):
+        codes = sorted(code for code in labels if code not in declared)
         return pd.Categorical(column.map(labels), list(dict.fromkeys(map(labels.get, codes))))
     if labelled := sorted(present & set(labels)):
         warn(
             f"Column {column.name!r} has labels for only some values, so it is read as its codes, "
             f"including {listing(f'{spell(code)} = {labels[code]}' for code in labelled)}. If one "
-            f"means no answer, say so, as in missing={labels[labelled[-1]]!r}.",
+            f"means no answer, say so, as in {option('missing', labels[labelled[-1]])}.",
             DataWarning,
         )
     return column

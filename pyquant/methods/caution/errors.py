@@ -7,6 +7,7 @@ import numpy as np
 
 from pyquant._typing import Array, Floats
 from pyquant.data.design import Design
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.inference.surveys import total_covariance
@@ -124,9 +125,7 @@ def allow_for_shift(
     between = 0.0 if spread is None else spread.variance
     if not replaced.any() and between == 0:
         return base
-    kept = np.outer(~replaced, ~replaced)
-    covariance, training = base.covariance * kept, base.training_variance * ~replaced
-    from_target = None if base.target_covariance is None else base.target_covariance * kept
+    shifts, samplings = np.zeros((2, len(verdicts), k, k))
     variances = np.zeros(len(replaced))
     for g, verdict in enumerate(verdicts):
         own, shares = slice(g * k, (g + 1) * k), request.estimates[g]
@@ -143,23 +142,22 @@ def allow_for_shift(
             sampling = _sampling(request, g, doubt)
             variances[own] += doubt.in_angles(model + sampling)
             shifted += model
-            covariance[own, own] += sampling
-            if from_target is not None:
-                from_target[own, own] += sampling
-        covariance[own, own] += shifted
-        training[own] += shifted.diagonal()
+            samplings[g] = sampling
+        shifts[g] = shifted
+    from_shift, sampled = Covariance.of_blocks(shifts), Covariance.of_blocks(samplings)
+    from_target = base.target_covariance
     estimates = request.estimates.ravel()
     df = spread.df if spread is not None and between > 0 else np.inf
     source = "the misfit of label shift" if between == 0 else "how much the training groups differ"
     return replace(
         base,
-        covariance=covariance,
-        training_variance=training,
+        covariance=base.covariance.scaled(~replaced) + from_shift + sampled,
+        training_variance=base.training_variance * ~replaced + from_shift.diagonal(),
         intervals=ShiftIntervals(base.intervals, replaced, estimates, np.sqrt(variances), df),
         sources=(*base.sources, source),
         notes=(IN_TRAINING_PART, *base.notes),
         centres=None if base.centres is None else np.where(replaced, estimates, base.centres),
-        target_covariance=from_target,
+        target_covariance=from_target and from_target.scaled(~replaced) + sampled,
     )
 
 

@@ -15,6 +15,7 @@ from pyquant.data.tables import column_or_values
 from pyquant.data.target import Target
 from pyquant.errors import AssumptionWarning, IdentificationWarning, keep_warnings, warn
 from pyquant.inference import curves
+from pyquant.inference.covariance import Covariance
 from pyquant.inference.intervals import ScoreIntervals
 from pyquant.inference.request import Uncertainty
 from pyquant.inference.surveys import total_covariance
@@ -123,12 +124,12 @@ def sharpen(
     note = f"The labels of {count:,.0f} target rows then moved {moved:.1%} between classes."
     before = result._uncertainty
     uncertainty = Uncertainty(
-        covariance + from_target,
+        Covariance.of(covariance + from_target),
         covariance.diagonal().copy(),
         _intervals(shares, (covariance + from_target).diagonal(), target, estimand),
         (*before.sources, "the sampling of the target rows that have labels"),
         (*(line for line in before.notes if line != ASSUMED_SHIFT), note),
-        target_covariance=from_target,
+        target_covariance=Covariance.of(from_target),
     )
     warnings = [each for each in result.warnings if not isinstance(each, IdentificationWarning)]
     return replace(

@@ -10,7 +10,7 @@ from scipy import sparse
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.design import Design
 from pyquant.data.labelled import Labelled
-from pyquant.scores.crossfit import Split, hold_out, make_splits
+from pyquant.scores.crossfit import Split, hold_out, make_splits, with_common_rows_in_sample
 from pyquant.scores.forest import Forest, grow_forest
 from pyquant.scores.linear import Logistic, choose_penalty
 
@@ -55,8 +55,10 @@ class Learners:
         )
         scored = np.sort(np.concatenate([scoring for _, scoring in folds]))
         validation = data if len(scored) == len(data) else data.take(scored, "cross-validated")
-        outputs = np.stack([linear, votes])[:, scored]
-        return cls(Logistic.learn(data, rows, penalty), forest), validation, outputs
+        learners = cls(Logistic.learn(data, rows, penalty), forest)
+        with_common_rows_in_sample(linear, data.X, learners.linear.probabilities)
+        with_common_rows_in_sample(votes, data.X, forest.probabilities)
+        return learners, validation, np.stack([linear, votes])[:, scored]
 
     def without(self, data: Labelled, fold: Split, seed: int, n_jobs: int | None) -> Floats:
         """The outputs, for the second part of `fold`, of such learners fitted on the first."""

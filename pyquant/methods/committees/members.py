@@ -1,13 +1,12 @@
 """A member quantifier as plain data, and the scores of all members side by side."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from pyquant._typing import Array, Floats, Ints, Matrix, Table
+from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.design import Design
 from pyquant.data.labelled import Labelled
 from pyquant.data.tables import take_rows
@@ -16,22 +15,8 @@ from pyquant.methods.base import Quantifier
 from pyquant.scores.scorers import Scorer
 
 
-@dataclass(frozen=True, eq=False)
-class Traced(Labelled):
-    """Labelled rows that remember their positions in the committee's, whatever is taken."""
-
-    origins: Any = None
-
-    @classmethod
-    def of(cls, data: Labelled) -> Self:
-        values = {field.name: getattr(data, field.name) for field in fields(Labelled)}
-        return cls(**values, origins=np.arange(len(data)))
-
-    def with_rows(self, X: Table) -> Self:
-        return replace(self, X=X)
-
-    def take(self, positions: Array, role: str = "selected") -> Self:
-        return replace(super().take(positions, role), origins=self.origins[positions])
+def _numbered(data: Labelled) -> Labelled:
+    return replace(data, positions=np.arange(len(data)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,18 +72,19 @@ def fit_member(
     resample: tuple[Ints, Floats] | None = None,
 ) -> MemberFit:
     """Fit on `data`, or on the distinct positions and the weights of a `resample` of it."""
-    model, training = clone(template), Traced.of(data)
+    model, training = clone(template), _numbered(data)
     if resample is not None:
         training = training.take(resample[0])
         design: Design = replace(training.design, weights=resample[1])
         training = replace(training, design=design)
     reference = data if held_out is None else held_out
-    offered = training if held_out is None else Traced.of(held_out)
+    offered = training if held_out is None else _numbered(held_out)
     with keep_warnings() as raised:
         model._begin(data.classes, training.shares, seed)
         scorer, validation = model._fit_scorer(training, None if held_out is None else offered)
     used = offered if validation is None else validation
-    positions = getattr(used, "origins", offered.origins)
+    positions = used.positions
+    assert positions is not None
     scored = positions[:0] if validation is None else positions
     rest = np.setdiff1d(np.arange(len(reference)), scored)
     parts = [] if validation is None else [validation.X]

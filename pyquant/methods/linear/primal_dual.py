@@ -6,6 +6,7 @@ import numpy as np
 
 from pyquant._progress import progress
 from pyquant._typing import Floats, Ints, Matrix
+from pyquant.data.checks import generator
 from pyquant.methods.linear.measures import Measure
 
 STEP = 1e-6  # of the numerical gradient
@@ -21,7 +22,7 @@ class PrimalDual:
         self, rows: Matrix, labels: Ints, weights: Floats, batch_size: int, radius: float, seed: int
     ) -> None:
         self.rows, self.radius, self.half = rows, radius, max(batch_size // 2, 1)
-        self.rng = np.random.default_rng(seed)
+        self.rng = generator(seed)
         self.members = [np.flatnonzero(labels == label) for label in (0, 1)]
         self.cumulative = [np.cumsum(weights[own]) for own in self.members]
         self.totals = np.bincount(labels, weights)
