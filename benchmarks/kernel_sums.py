@@ -11,7 +11,7 @@ from common import best_time, blobs
 from scipy.special import softmax
 from sklearn.neighbors import KernelDensity
 
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.methods.densities.classwise import ClassDensities
 
 ROWS, CLASSES, BANDWIDTH, SEPARATION = 20_000, 10, 0.1, 2.5

@@ -1,7 +1,7 @@
 """The public names. `lazy_loader` reads this file, and imports each on first use."""
 
 from . import datasets, epi, evaluation, matching, neural, plots, r, tasks
-from .data.files import read_table
+from .io.files import read_table
 from .errors import (
     AssumptionWarning,
     ConvergenceWarning,
@@ -25,16 +25,16 @@ from .methods.king_lu import KingLu
 from .methods.likelihood import EMQ
 from .methods.matching import Composite
 from .methods.neighbors import PWK
-from .methods.one_vs_all import OneVsAll
+from .methods.ensemble.one_vs_all import OneVsAll
 from .methods.quanet import QuaNet
 from .methods.score_matching import SMM, SORD, Friedman
 from .methods.splines import HoferKrempl
-from .methods.stochastic import NEMSIS, SCAN
+from .methods.svm.stochastic import NEMSIS, SCAN
 from .methods.svm import SVMAE, SVMKLD, SVMNKLD, SVMQ, SVMRAE, StructuralSVM
 from .methods.thresholds import MAX, MS, MS2, T50, X
 from .methods.trees import QuantificationForest, QuantificationTree
 from .planning import plan
-from .registry import list_methods
+from .methods.registry import list_methods
 from .results.result import Comparison, Result
 from .storage import StorageWarning
 from .storage.models import load

@@ -15,12 +15,12 @@ FLOW = [
     "_ext _typing _progress wording errors limits __version__",
     "_threads",
     "data",
+    "io design",
     "scores datasets",
     "matching neural",
     "inference",
     "results streaming",
     "methods",
-    "registry",
     "tasks evaluation planning workflow",
     "epi storage",
     "plots",
@@ -32,8 +32,7 @@ STAGE = {part: number for number, line in enumerate(FLOW) for part in line.split
 FORWARD = {
     ("methods/base.py", "storage"),  # model.save
     ("results/result.py", "storage"),  # result.to_json
-    ("methods/ensemble.py", "evaluation"),  # a metric given by name
-    ("methods/committees/committee.py", "registry"),  # a member given by name
+    ("methods/ensemble/__init__.py", "evaluation"),  # a metric given by name
 }
 
 

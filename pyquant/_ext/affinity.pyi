@@ -1,5 +1,5 @@
 from pyquant._typing import Array, Floats, Ints
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 
 def median_hellinger_share(
     cell_of: Array,

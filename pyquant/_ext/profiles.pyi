@@ -1,5 +1,5 @@
 from pyquant._typing import Floats, Ints
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 
 def profile_equations(
     starts: Ints,

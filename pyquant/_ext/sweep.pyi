@@ -1,5 +1,5 @@
 from pyquant._typing import Array, Floats
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 
 def median_adjusted_count(
     passed: Array, samples: Samples, tpr: Floats, fpr: Floats, threads: int

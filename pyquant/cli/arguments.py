@@ -15,7 +15,7 @@ from pyquant.cli.outputs import (
 )
 
 if TYPE_CHECKING:
-    from pyquant.data.formats.options import FileOptions
+    from pyquant.data.options import FileOptions
     from pyquant.methods.base import Quantifier
     from pyquant.results.result import Result
     from pyquant.workflow.target import TargetTable
@@ -195,7 +195,7 @@ def _plot(result: "Result", alpha: float, path: str) -> None:
 
     matplotlib.use("agg")
     import pyquant
-    from pyquant.data.atomic import replacing
+    from pyquant.io.atomic import replacing
 
     figure = pyquant.plots.estimates(result, alpha=alpha).get_figure(root=True)
     assert figure is not None

@@ -24,7 +24,7 @@ def add_command(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from pyquant.data.sources import Source
+    from pyquant.io.sources import Source
     from pyquant.workflow import estimate_sources
     from pyquant.workflow.training import TrainingColumns
 

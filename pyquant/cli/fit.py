@@ -26,7 +26,7 @@ def add_command(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from pyquant.data.checks import listing
-    from pyquant.data.sources import Source
+    from pyquant.io.sources import Source
     from pyquant.storage.models import inputs_of, save
     from pyquant.workflow import fit_source
     from pyquant.workflow.training import TrainingColumns

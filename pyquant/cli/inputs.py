@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pyquant.data.formats.options import FileOptions
+    from pyquant.data.options import FileOptions
 
 
 def _separator(text: str) -> str:
@@ -44,7 +44,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 
 def file_options(options: argparse.Namespace, position: int = 0, count: int = 1) -> "FileOptions":
     """Those of the table at `position` among the `count` that the command reads."""
-    from pyquant.data.formats.options import FileOptions
+    from pyquant.data.options import FileOptions
 
     chosen = {}
     for name in FILE_OPTIONS:

@@ -20,7 +20,7 @@ def add_command(commands: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     import pandas as pd
 
-    from pyquant.registry import list_methods, make_method
+    from pyquant.methods.registry import list_methods, make_method
 
     if options.method is None:
         methods = list_methods().reset_index()

@@ -53,7 +53,7 @@ class FlagWording(Wording):
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
     """Refuse, before any work is done, a file that cannot be written or that is needed."""
-    from pyquant.data.atomic import check_writable
+    from pyquant.io.atomic import check_writable
 
     taken = [Path(path).expanduser().resolve() for path in inputs]
     for output in filter(None, outputs):
@@ -71,7 +71,7 @@ def write_table(
     frame: "pd.DataFrame", options: argparse.Namespace, **renderers: Callable[[], str]
 ) -> None:
     """Print or save a frame without its index. `text=`, `json=`, ... override a format."""
-    from pyquant.data.atomic import replacing
+    from pyquant.io.atomic import replacing
 
     chosen = output_format(options)
     if chosen == "xlsx":

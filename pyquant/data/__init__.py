@@ -1,1 +1,1 @@
-"""Reading tables, checking inputs, and encoding labels, features and samples."""
+"""Checking tables, and encoding their labels and features."""

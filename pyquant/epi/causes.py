@@ -18,7 +18,7 @@ from pyquant.epi.symptom_tables import as_deaths, excluded, shared_symptoms
 from pyquant.errors import DataWarning, keep_warnings, mute_warnings, warn
 from pyquant.methods.base import Quantifier
 from pyquant.methods.counting import PCC
-from pyquant.registry import make_method
+from pyquant.methods.registry import make_method
 from pyquant.results.result import Result
 
 WITHIN = ("sex", *AGE_COLUMNS)

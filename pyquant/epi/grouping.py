@@ -9,7 +9,7 @@ import pandas as pd
 from pyquant._typing import Array, Floats
 from pyquant.data.checks import listing
 from pyquant.data.spelling import as_names
-from pyquant.data.target import Target
+from pyquant.design.target import Target
 from pyquant.epi.allocation import add_up, share_out
 from pyquant.epi.demography import Possible, read_sex
 from pyquant.errors import AssumptionWarning, DataWarning, warn

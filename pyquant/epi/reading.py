@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyquant.data.checks import check_choice, from_polars, listing
-from pyquant.data.files import read_table
+from pyquant.io.files import read_table
 from pyquant.data.spelling import as_names
 from pyquant.epi import demography
 from pyquant.epi.answers import NUMBER_LIKE, Decoder, fold

@@ -11,14 +11,14 @@ from pyquant._typing import Array, Floats, Ints
 from pyquant.data.checks import as_column, as_seed, check_count, check_number, generator, listing
 from pyquant.data.labels import encode_labels
 from pyquant.data.spelling import as_names
-from pyquant.data.target import Target
+from pyquant.design.target import Target
 from pyquant.epi.accuracy import concordance_by_cause, csmf_accuracy
 from pyquant.epi.allocation import share_out
 from pyquant.epi.causes import Study
 from pyquant.epi.symptom_tables import as_deaths, shared_symptoms
 from pyquant.errors import mute_warnings
 from pyquant.methods.base import Quantifier
-from pyquant.registry import make_method
+from pyquant.methods.registry import make_method
 
 MAX_SPLITS = 10_000
 MAX_DRAWS = 10_000

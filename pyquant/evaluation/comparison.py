@@ -11,11 +11,11 @@ import pandas as pd
 
 from pyquant._typing import Array, Floats, Seed
 from pyquant.data.checks import as_column, as_seed, check_count, check_number, listing
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
 from pyquant.data.labels import match_labels
 from pyquant.data.tables import as_table, column_or_values
-from pyquant.data.training import Reading
+from pyquant.design.training import Reading
 from pyquant.errors import DataWarning, keep_warnings, warn
 from pyquant.evaluation import metrics as measures
 from pyquant.evaluation.metrics import Metric, as_metric
@@ -31,7 +31,7 @@ from pyquant.evaluation.trials import (
 )
 from pyquant.methods.base import Quantifier
 from pyquant.methods.orders import has_ordinal_metric, in_stated_order, ordinal_methods
-from pyquant.registry import make_method, method_classes
+from pyquant.methods.registry import make_method, method_classes
 from pyquant.scores.scorers import is_precomputed, reading_of
 
 USUAL_METHODS = ("CC", "PCC", "ACC", "PACC", "EMQ", "DMy", "KDEyML", "Auto")

@@ -21,10 +21,10 @@ from pyquant.data.checks import (
     listing,
 )
 from pyquant.data.features import TableEncoder
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.data.labels import class_vector
 from pyquant.data.tables import take_rows
-from pyquant.data.training import Reading
+from pyquant.design.training import Reading
 from pyquant.errors import mute_warnings
 
 DEFAULT_SAMPLE_SIZE = 500

@@ -13,10 +13,10 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from pyquant._typing import Floats, Matrix, Seed, Table
 from pyquant.data.checks import as_seed, check_count, plain
-from pyquant.data.design import Design
+from pyquant.design.stratified import Design
 from pyquant.data.inputs import Inputs
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.errors import DataWarning, keep_warnings, warn
 from pyquant.evaluation.metrics import as_metric
 from pyquant.evaluation.protocols import as_protocol
@@ -25,7 +25,7 @@ from pyquant.inference.request import Moments
 from pyquant.matching.constraints import Constraints
 from pyquant.methods.base import Quantifier, Traits
 from pyquant.methods.orders import in_stated_order, ordinal_methods
-from pyquant.registry import make_method
+from pyquant.methods.registry import make_method
 from pyquant.results.result import Result
 from pyquant.scores.classifiers import default_classifier
 from pyquant.scores.scorers import Scorer, reading_of

@@ -15,7 +15,7 @@ from pyquant._threads import thread_count
 from pyquant._typing import Array, Floats
 from pyquant.data.checks import check_count, check_number
 from pyquant.data.labels import class_vector
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 from pyquant.errors import ConvergenceWarning, warn
 from pyquant.inference.chains import Mixing
 from pyquant.matching.problems import solve_likelihood

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse, special
 
 from pyquant._typing import Floats, Matrix
-from pyquant.inference.covariance import Covariance
+from pyquant.design.covariance import Covariance
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Uncertainty
 

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import linalg, special
 
 from pyquant._typing import Array, Floats
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import indicator_rows
-from pyquant.inference.surveys import total_covariance
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import indicator_rows
+from pyquant.design.surveys import total_covariance
 from pyquant.matching.simplex import project
 
 CLIP = 5.0  # standard deviations; beyond it one outlier would carry the test

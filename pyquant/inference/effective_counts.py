@@ -4,9 +4,9 @@ import numpy as np
 from scipy import special
 
 from pyquant._typing import Array, Floats, Ints
-from pyquant.data.design import Design
-from pyquant.data.samples import indicator_rows
-from pyquant.inference.surveys import total_covariance
+from pyquant.design.stratified import Design
+from pyquant.design.samples import indicator_rows
+from pyquant.design.surveys import total_covariance
 
 
 def effective_counts(design: Design, subsets: Ints, outcomes: Ints, width: int) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from pyquant._typing import Floats
 from pyquant.inference.chains import Mixing
 from pyquant.inference.confusion import ConfusionModel, Posterior
-from pyquant.inference.covariance import Covariance
+from pyquant.design.covariance import Covariance
 from pyquant.inference.intervals import PosteriorIntervals
 from pyquant.inference.request import Uncertainty
 

@@ -8,12 +8,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from pyquant._typing import Floats, Matrix
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.data.tables import take_rows
-from pyquant.data.target import Target
-from pyquant.inference.covariance import Covariance
+from pyquant.design.target import Target
+from pyquant.design.covariance import Covariance
 from pyquant.inference.intervals import Intervals
 
 INTERIOR_PULL = 0.03

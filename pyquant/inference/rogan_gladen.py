@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from pyquant._typing import Floats
-from pyquant.inference.covariance import Covariance
+from pyquant.design.covariance import Covariance
 from pyquant.inference.request import Uncertainty
 
 NEGATIVE_AND_POSITIVE = np.array([[1.0, -1.0], [-1.0, 1.0]])

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix, Table
 from pyquant.data.checks import generator
-from pyquant.data.design import Design
+from pyquant.design.stratified import Design
 from pyquant.data.features import TableEncoder
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.data.labels import one_hot
 from pyquant.data.record_columns import without_identifiers
 from pyquant.data.tables import take_rows

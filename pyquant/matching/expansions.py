@@ -7,7 +7,7 @@ from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix, Seed
 from pyquant.data.checks import as_seed, check_choice, check_count, check_number
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.limits import MAX_BINS, MAX_DENSE_CELLS
 from pyquant.matching.representations import Representation, check_width, dense, varying_columns
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.checks import check_choice
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.matching.losses import LeastSquares
 from pyquant.matching.pairwise import DISTANCES, KERNELS, Centres, check_bandwidth, median_distance
 from pyquant.matching.problems import Problems, solve_least_squares

@@ -13,7 +13,7 @@ from pyquant._ext.pairwise import distance_sums, exponential_sums
 from pyquant._threads import thread_count
 from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.data.checks import check_number
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 
 DISTANCES = ("euclidean", "manhattan")
 KERNELS = {"gaussian": "sqeuclidean", "laplacian": "manhattan"}  # and the distance in each

@@ -8,7 +8,7 @@ from pyquant._ext.mixtures import match_histograms, maximise_likelihood
 from pyquant._ext.quadratic import minimise_quadratics
 from pyquant._threads import blas_threads_for, thread_count
 from pyquant._typing import Array, Floats, Ints
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 from pyquant.errors import SolverError
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.passes import MANY_CLASSES, likelihood_sums, maximise_in_passes

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator
 from pyquant._ext.binning import bin_codes
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.checks import check_choice, check_count
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import indicator_rows
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import indicator_rows
 from pyquant.limits import MAX_BINS, MAX_DENSE_CELLS
 
 MAX_CLASS_MEANS = 50_000_000  # classes × the width of a representation

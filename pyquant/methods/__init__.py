@@ -1,1 +1,1 @@
-"""The quantifiers, one family in each module. `pyquant.registry` finds them."""
+"""The quantifiers, one family in each module. `pyquant.methods.registry` finds them."""

@@ -14,22 +14,22 @@ from sklearn.frozen import FrozenEstimator
 from pyquant._typing import Array, Floats, Matrix, Seed, Table
 from pyquant.data.blanks import blank_rows, fill_blanks, filled_rows
 from pyquant.data.checks import as_seed, check_choice, check_count, listing
-from pyquant.data.design import Design
+from pyquant.design.stratified import Design
 from pyquant.data.inputs import Inputs, refuse_unusable, report_unusable
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.data.tables import Columns, as_table, is_chunked, take_rows
-from pyquant.data.target import Target
+from pyquant.design.target import Target
 from pyquant.errors import IdentificationWarning, PyquantWarning, keep_warnings, mute_warnings, warn
 from pyquant.inference import shift
 from pyquant.inference.bootstrap import bootstrap, refit
 from pyquant.inference.delta import allow_for_bias, delta_method
 from pyquant.inference.diagnostics import Diagnostics, confusable_pairs
-from pyquant.inference.identification import unrecognised_classes
+from pyquant.scores.identification import unrecognised_classes
 from pyquant.inference.request import Request, Uncertainty, split_by_group
 from pyquant.inference.safeguards import safeguard, warn_of_grouping_features
 from pyquant.inference.shift import ShiftCheck
-from pyquant.inference.surveys import share_covariance
+from pyquant.design.surveys import share_covariance
 from pyquant.limits import MAX_REPLICATES
 from pyquant.matching.representations import dense
 from pyquant.methods.hooks import Hooks

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pyquant._typing import Floats, Matrix, Seed, Table
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
 from pyquant.data.labels import one_hot
-from pyquant.data.samples import Samples, indicator_rows
+from pyquant.design.samples import Samples, indicator_rows
 from pyquant.data.tables import as_table
-from pyquant.data.target import Target
+from pyquant.design.target import Target
 from pyquant.inference.confusion import ConfusionModel, Sampler, read_error_prior, read_prior
 from pyquant.inference.delta import target_source
 from pyquant.inference.effective_counts import effective_counts, size_notes

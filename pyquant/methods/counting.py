@@ -7,9 +7,9 @@ import numpy as np
 
 from pyquant._typing import Floats, Matrix, Seed, Table
 from pyquant.data.checks import check_choice
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples, indicator_rows
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples, indicator_rows
 from pyquant.errors import IdentificationWarning, SolverError, warn
 from pyquant.inference.request import Moments
 from pyquant.matching.losses import LeastSquares, Loss

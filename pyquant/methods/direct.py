@@ -7,9 +7,9 @@ import numpy as np
 
 from pyquant._typing import Array, Floats, Ints, Matrix, Seed
 from pyquant.data.checks import check_count, check_number
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.inference.request import Moments
 from pyquant.matching.pairwise import check_bandwidth, distance_matrix, median_distance
 from pyquant.matching.problems import Problems, solve_least_squares

@@ -6,9 +6,9 @@ import numpy as np
 
 from pyquant._typing import Floats, Matrix, Seed
 from pyquant.data.checks import check_choice
-from pyquant.data.design import Design
+from pyquant.design.stratified import Design
 from pyquant.data.features import TableEncoder
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.inference.request import Moments
 from pyquant.matching.kernels import (
     Energy,

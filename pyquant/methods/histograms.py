@@ -8,9 +8,9 @@ from scipy import sparse
 
 from pyquant._ext.affinity import median_hellinger_share
 from pyquant._typing import Floats, Matrix, Seed
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
-from pyquant.inference.identification import discriminant_scores
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
+from pyquant.scores.identification import discriminant_scores
 from pyquant.matching import simplex
 from pyquant.matching.losses import Hellinger, Loss, PPArea, SquaredHellinger
 from pyquant.matching.representations import Histogram, Representation, ScoreRanks

@@ -8,11 +8,11 @@ from scipy import optimize
 
 from pyquant._typing import Floats, Matrix, Seed
 from pyquant.data.checks import check_choice, check_number
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples, indicator_rows
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples, indicator_rows
 from pyquant.data.tables import as_table
-from pyquant.data.target import Target
+from pyquant.design.target import Target
 from pyquant.inference.request import Moments
 from pyquant.matching.representations import dense
 from pyquant.methods.base import ClassifierQuantifier, Traits

@@ -10,10 +10,10 @@ from sklearn.frozen import FrozenEstimator
 
 from pyquant._typing import Floats, Ints, Matrix, Seed, Table
 from pyquant.data.checks import check_choice, check_count
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
 from pyquant.data.labels import one_hot
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 from pyquant.data.tables import take_rows
 from pyquant.errors import ConvergenceWarning, mute_warnings, warn
 from pyquant.inference.diagnostics import Diagnostics

@@ -6,9 +6,9 @@ import numpy as np
 
 from pyquant._typing import Floats, Matrix, Seed
 from pyquant.data.checks import check_count
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.inference.request import Moments
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.pairwise import check_bandwidth

@@ -9,12 +9,12 @@ from scipy import sparse
 from pyquant._ext.profiles import profile_equations
 from pyquant._typing import Floats, Ints, Matrix, Seed, Table
 from pyquant.data.checks import check_choice, check_count, listing
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.data.symptoms import Binariser
 from pyquant.errors import mute_warnings
 from pyquant.inference.delta import delta_method
-from pyquant.inference.identification import discriminant_scores
+from pyquant.scores.identification import discriminant_scores
 from pyquant.inference.intervals import SpanningIntervals
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.limits import MAX_SUBSETS

@@ -7,13 +7,13 @@ import pandas as pd
 
 from pyquant._typing import Floats, Matrix, Seed
 from pyquant.data.checks import check_choice, check_number
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
 from pyquant.data.labels import class_vector
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 from pyquant.data.tables import as_table
-from pyquant.data.target import Target
-from pyquant.inference.lazy import by_rows
+from pyquant.design.target import Target
+from pyquant.design.lazy import by_rows
 from pyquant.inference.request import Moments, split_by_group
 from pyquant.matching.problems import solve_likelihood
 from pyquant.methods.base import ClassifierQuantifier, Quantifier, Traits

@@ -8,13 +8,13 @@ from sklearn.base import clone
 
 from pyquant._typing import Floats, Matrix, Seed
 from pyquant.data.checks import check_choice
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
-from pyquant.data.target import Target
-from pyquant.inference.identification import discriminant_scores, fold_codes
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
+from pyquant.design.target import Target
+from pyquant.scores.identification import discriminant_scores, fold_codes
 from pyquant.inference.request import Moments, Request
-from pyquant.inference.surveys import TRACE_WEIGHT
+from pyquant.design.surveys import TRACE_WEIGHT
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.losses import Loss
 from pyquant.matching.names import LOSSES, REPRESENTATIONS

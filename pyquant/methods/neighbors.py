@@ -15,7 +15,7 @@ from pyquant._threads import thread_count
 from pyquant._typing import Array, Floats, Ints, Matrix, Seed, Table
 from pyquant.data.checks import check_choice, check_count, check_number, generator
 from pyquant.data.features import TableEncoder
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.matching.losses import LeastSquares, Loss
 from pyquant.matching.pairwise import DISTANCES, distance_matrix, rows_per_call
 from pyquant.matching.representations import Labels, Representation

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pyquant._typing import Floats, Matrix
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.matching.losses import LeastSquares, Loss
 from pyquant.matching.representations import AboveShares, Posteriors, Representation
 from pyquant.matching.sweeps import SAME_RATE, adjusted_shares, tally_supplied

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from pyquant._progress import progress
 from pyquant._typing import Array, Floats, Ints, Seed
 from pyquant.data.checks import as_column, as_seed, check_count, check_number, generator
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.data.tables import as_table
-from pyquant.data.training import Reading
+from pyquant.design.training import Reading
 from pyquant.neural._backend import require_torch
 from pyquant.scores.crossfit import hold_out
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from pyquant._typing import Array, Floats, Matrix
 from pyquant.data.checks import check_count, plain
 from pyquant.data.tables import as_table
-from pyquant.data.target import Target
+from pyquant.design.target import Target
 from pyquant.plots._style import PLAIN, add_legend, as_text, axes_for, choose, colour, name_axes
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from pyquant.data.checks import listing
-from pyquant.data.formats.r import SECONDS
+from pyquant.io.formats.r import SECONDS
 from pyquant.r._nodes import (
     DTYPES,
     LARGEST_EXACT,

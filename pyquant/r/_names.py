@@ -9,7 +9,7 @@ import pandas as pd
 
 import pyquant
 from pyquant.data.checks import listing
-from pyquant.registry import make_method
+from pyquant.methods.registry import make_method
 
 MODULES = ("tasks", "epi", "evaluation", "planning", "matching", "datasets", "evaluation.metrics")
 PARTS = ("tasks", "evaluation")  # their estimators can be fitted by name, as methods are

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.copies import in_common_patterns
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.data.tables import take_rows
 from pyquant.errors import mute_warnings
 from pyquant.scores.classifiers import (

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from pyquant._ext.forests import forest_votes
 from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.data.checks import generator
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.scores.crossfit import Split
 
 MAX_ROWS_PER_TREE = 20_000  # with the depth, this bounds a tree's time and size

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from pyquant._typing import Floats, Ints, Matrix
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.scores.crossfit import Split
 
 INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)

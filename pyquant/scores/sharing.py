@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 from sklearn.frozen import FrozenEstimator
 
 from pyquant._typing import Array, Ints, Table
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.data.tables import take_rows
 
 Value = TypeVar("Value")

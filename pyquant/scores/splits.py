@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from pyquant._typing import Ints
 from pyquant.data.checks import check_count, check_number, generator, listing
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 
 Split = tuple[Ints, Ints]
 

@@ -15,7 +15,7 @@ from pyquant import matching, neural, tasks
 from pyquant.data.features import TableEncoder, word_weights
 from pyquant.evaluation import metrics
 from pyquant.methods.base import Quantifier
-from pyquant.registry import method_classes
+from pyquant.methods.registry import method_classes
 from pyquant.scores.linear import inverse_penalty_of, set_inverse_penalty
 from pyquant.storage.tree import Kind, NewerFormatError
 from pyquant.tasks.decompositions import FrankHallClassifier, TreeClassifier

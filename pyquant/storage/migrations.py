@@ -5,7 +5,7 @@ from typing import Any
 
 from scipy import sparse
 
-from pyquant.inference.covariance import Covariance
+from pyquant.design.covariance import Covariance
 
 Parts = dict[str, Any]
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyquant.data.atomic import replacing
+from pyquant.io.atomic import replacing
 from pyquant.data.inputs import Inputs
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.data.spelling import as_names
 from pyquant.errors import keep_warnings, mute_warnings, warn
 from pyquant.methods.base import Quantifier

@@ -41,8 +41,8 @@ class Record:
 
 
 MODEL_RECORDS = [
-    Record("rows", "data.labelled.Labelled", "X labels classes design groups positions"),
-    Record("design", "data.design.Design", "weights counts strata clusters"),
+    Record("rows", "design.labelled.Labelled", "X labels classes design groups positions"),
+    Record("design", "design.stratified.Design", "weights counts strata clusters"),
     Record("columns", "data.tables.Columns", "names count"),
     Record("inputs", "data.inputs.Inputs", "columns text single missing ranges"),
     Record("features", "scores.scorers.FeatureScorer", "encoder", training_rows="encoder"),
@@ -68,18 +68,18 @@ MODEL_RECORDS = [
     ),
     Record(
         "member",
-        "methods.committees.members.Member",
+        "methods.ensemble.members.Member",
         "scorer training_shares seed validated positions weights shape dtype is_sparse",
     ),
     Record("ensemble", "methods.ensemble.EnsembleScorer", "members categories"),
-    Record("one_vs_all", "methods.one_vs_all.OneVsAllScorer", "members reader"),
-    Record("linear_votes", "methods.linear.rule.LinearVotes", "encoder coefficients intercept"),
+    Record("one_vs_all", "methods.ensemble.one_vs_all.OneVsAllScorer", "members reader"),
+    Record("linear_votes", "methods.svm.rule.LinearVotes", "encoder coefficients intercept"),
     Record("tree", "methods.trees.Tree", "columns features thresholds children labels"),
     Record("tree_votes", "methods.trees.TreeVotes", "encoder trees n_classes"),
     Record("quanet", "methods.quanet.QuaNetScorer", "embedder weights validation_losses"),
     Record(
         "embedder",
-        "methods.bags.embeddings.Embedder",
+        "methods.quanet.embeddings.Embedder",
         "posteriors encoder projection",
         training_rows="encoder",
     ),
@@ -93,10 +93,10 @@ MODEL_RECORDS = [
     ),
     Record(
         "auto",
-        "methods.caution.scorer.AutoScorer",
+        "methods.auto.scorer.AutoScorer",
         "encoder classifier stack probe probes_features spread",
     ),
-    Record("learners", "methods.caution.learners.Learners", "linear forest"),
+    Record("learners", "methods.auto.learners.Learners", "linear forest"),
     Record("linear", "scores.linear.Logistic", "coefficients intercepts inverse_penalty"),
     Record(
         "forest", "scores.forest.Forest", "roots columns thresholds links labels shares n_classes"
@@ -104,12 +104,12 @@ MODEL_RECORDS = [
     Record("stack", "scores.calibration.Stack", "slopes intercepts"),
     Record(
         "probe",
-        "methods.caution.misfit.Probe",
+        "methods.auto.misfit.Probe",
         "buckets signs centre scale origin projection unseen_variance df coincidences",
     ),
     Record(
         "group_spread",
-        "methods.caution.errors.GroupSpread",
+        "methods.auto.errors.GroupSpread",
         "variance df n_groups mean_error strength",
     ),
 ]
@@ -135,7 +135,7 @@ RESULT_RECORDS = [
         "inference.request.Uncertainty",
         "covariance training_variance intervals sources notes centres target_covariance",
     ),
-    Record("covariance", "inference.covariance.Covariance", "local factors signs"),
+    Record("covariance", "design.covariance.Covariance", "local factors signs"),
     Record(
         "diagnostics",
         "inference.diagnostics.Diagnostics",
@@ -170,7 +170,7 @@ RESULT_RECORDS = [
     Record("ratio_intervals", "inference.contrasts.RatioIntervals", "margins top bottom cross"),
     Record(
         "shift_intervals",
-        "methods.caution.errors.ShiftIntervals",
+        "methods.auto.errors.ShiftIntervals",
         "inner replaced estimates errors own_df",
     ),
 ]

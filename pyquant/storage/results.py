@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from pyquant.data.atomic import replacing
+from pyquant.io.atomic import replacing
 from pyquant.data.checks import plain
 from pyquant.results.result import Result
 from pyquant.storage import basics

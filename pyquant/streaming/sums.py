@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyquant._typing import Floats, Ints, Matrix
-from pyquant.data.samples import indicator_rows
+from pyquant.design.samples import indicator_rows
 from pyquant.limits import MAX_STREAMED_SUMS
 from pyquant.matching.representations import dense
 

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from pyquant._typing import Array, Floats, Matrix
 from pyquant.data.checks import generator, listing
-from pyquant.data.design import Design
-from pyquant.data.target import Target
+from pyquant.design.stratified import Design
+from pyquant.design.target import Target
 from pyquant.matching.representations import dense
 from pyquant.streaming.blocks import BY, CLUSTER, STRATUM, Block, Excerpt, Remarks, group_keys
 from pyquant.streaming.sums import Cells, KeyedSums, check_size

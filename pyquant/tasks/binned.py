@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 
 from pyquant._typing import Floats, Ints, Seed
 from pyquant.data.checks import check_choice, check_count, check_number
-from pyquant.data.samples import indicator_rows
+from pyquant.design.samples import indicator_rows
 from pyquant.limits import MAX_BINS
 from pyquant.tasks.regression import RS
 

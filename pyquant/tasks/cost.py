@@ -6,8 +6,8 @@ import numpy as np
 
 from pyquant._typing import Array, Floats, Seed
 from pyquant.data.checks import check_choice, check_count, listing
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.methods.base import Quantifier
 from pyquant.tasks.base import ratio
 from pyquant.tasks.cost_base import Cases, CostQuantifier, NoEstimateError

@@ -8,16 +8,16 @@ import pandas as pd
 
 from pyquant._typing import Array, Floats, Seed, Table
 from pyquant.data.checks import as_seed, check_choice, check_number, listing, refuse_rows
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.data.tables import as_table, column_or_values
-from pyquant.data.target import Target
+from pyquant.design.target import Target
 from pyquant.errors import AssumptionWarning, keep_warnings, mute_warnings, warn
 from pyquant.inference.intervals import LimitedIntervals, SpanningIntervals
 from pyquant.inference.linearisation import Linearisation
 from pyquant.methods.base import Quantifier
-from pyquant.registry import make_method
+from pyquant.methods.registry import make_method
 from pyquant.results.result import Result
 from pyquant.scores.classifiers import best_output
 from pyquant.scores.scorers import fit_output_scorer, is_precomputed, reading_of

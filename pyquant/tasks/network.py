@@ -9,10 +9,10 @@ from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix, Seed
 from pyquant.data.checks import as_seed, check_choice, check_count, check_number, generator
-from pyquant.data.design import Design
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import indicator_rows
-from pyquant.data.target import Target
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import indicator_rows
+from pyquant.design.target import Target
 from pyquant.errors import keep_warnings
 from pyquant.methods.counting import PACC, PCC
 from pyquant.results.result import Result

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 
 from pyquant._typing import Floats, Matrix, Seed
 from pyquant.data.checks import as_column, check_choice, check_number, listing
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.data.labels import match_labels
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 from pyquant.data.tables import as_table, column_or_values
 from pyquant.matching import (
     Labels,

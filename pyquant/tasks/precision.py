@@ -6,7 +6,7 @@ import numpy as np
 
 from pyquant._typing import Array, Floats, Seed
 from pyquant.data.checks import check_choice, check_count, check_number
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.matching import sweeps
 from pyquant.methods.base import Quantifier
 from pyquant.tasks.base import ratio

@@ -13,10 +13,10 @@ from pyquant._typing import Floats, Seed, Table
 from pyquant.data.blanks import filled_rows
 from pyquant.data.checks import as_seed, check_choice, check_number
 from pyquant.data.tables import as_table, take_rows
-from pyquant.data.target import Target
+from pyquant.design.target import Target
 from pyquant.errors import keep_warnings, mute_warnings
 from pyquant.inference.intervals import SpanningIntervals
-from pyquant.inference.surveys import half_sample
+from pyquant.design.surveys import half_sample
 from pyquant.scores.scorers import reading_of
 from pyquant.tasks import resampling
 from pyquant.tasks.base import TaskEstimator, inputs_for

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from pyquant.data.checks import check_choice, listing
-from pyquant.data.formats.options import FileOptions
+from pyquant.data.options import FileOptions
 from pyquant.data.inputs import ROWS_LOOKED_AT, Inputs, refuse_unusable, report_unusable
-from pyquant.data.sources import Names, Source
+from pyquant.io.sources import Names, Source
 from pyquant.errors import DataWarning, keep_warnings, mute_warnings, warn
 from pyquant.methods.base import Quantifier
-from pyquant.registry import make_method
+from pyquant.methods.registry import make_method
 from pyquant.results.result import Result
 from pyquant.scores.scorers import reading_of
 from pyquant.wording import Wording, option, worded

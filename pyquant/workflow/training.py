@@ -8,7 +8,7 @@ import pandas as pd
 from pyquant.data.checks import listing
 from pyquant.data.labels import encode_labels
 from pyquant.data.record_columns import holds_dates, without_record_columns
-from pyquant.data.sources import Names, Source, check_names
+from pyquant.io.sources import Names, Source, check_names
 from pyquant.data.spelling import as_names, positions_among
 from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.methods.base import Quantifier

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pyquant as pq
-from pyquant.data.atomic import replacing
+from pyquant.io.atomic import replacing
 from support.data import real_table
 from support.tables import TARGET, TRAIN, run
 

@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import pyquant as pq
-from pyquant.data import formats
+from pyquant.io import formats
 from support.surveys import survey
 from support.tables import run
 

@@ -10,8 +10,8 @@ from scipy import stats
 from sklearn.exceptions import NotFittedError
 
 import pyquant as pq
-from pyquant.data.design import Design
-from pyquant.inference.surveys import half_sample
+from pyquant.design.stratified import Design
+from pyquant.design.surveys import half_sample
 from support.data import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyquant.PyquantWarning")

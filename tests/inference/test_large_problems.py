@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pyquant as pq
-from pyquant.inference import lazy
+from pyquant.design import lazy
 from pyquant.matching import problems
 from support.data import posteriors
 from support.surveys import DESIGNS, survey

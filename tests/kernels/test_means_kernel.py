@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 
 
 def random_batches(rng, n_rows):

@@ -12,7 +12,7 @@ from pyquant._ext.profiles import profile_equations
 from pyquant._ext.quadratic import minimise_quadratics
 from pyquant._ext.resampling import draw_multipliers
 from pyquant._ext.sweep import median_adjusted_count
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 from support.data import posteriors
 
 SCORES, Y = posteriors(0, 60, [0.3, 0.3, 0.4])

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax, xlogy
 
 from pyquant._ext.mixtures import match_histograms, maximise_likelihood
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 from pyquant.errors import SolverError
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.problems import solve_likelihood, solve_quadratics

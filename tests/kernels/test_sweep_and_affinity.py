@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 
 from pyquant._ext.affinity import median_hellinger_share
 from pyquant._ext.sweep import median_adjusted_count, tally_probabilities
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 
 
 def batches(rng, n_rows):

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.ensemble import RandomForestClassifier
 
 import pyquant as pq
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.matching import BSplines, Histogram, RandomFourier, Representation
 from pyquant.matching.names import REPRESENTATIONS
 from support.data import blobs, posteriors

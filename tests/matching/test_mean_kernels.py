@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 
 import pyquant as pq
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.matching import pairwise
 from pyquant.matching.kernels import Energy, MeanDistance, MeanKernel
 from support.data import blobs

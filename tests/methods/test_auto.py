@@ -14,10 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 import pyquant as pq
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
-from pyquant.methods.caution.groups import STRENGTHS, choose_strength
-from pyquant.methods.caution.misfit import Probe
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
+from pyquant.methods.auto.groups import STRENGTHS, choose_strength
+from pyquant.methods.auto.misfit import Probe
 from support.data import blobs, posteriors, shares_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyquant.PyquantWarning")

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import pyquant as pq
-from pyquant.data.design import Design
-from pyquant.methods.caution.labels import Audit
+from pyquant.design.stratified import Design
+from pyquant.methods.auto.labels import Audit
 from support.data import blobs, posteriors, shares_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyquant.PyquantWarning")

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import pyquant as pq
 from pyquant._ext.profiles import profile_equations
-from pyquant.data.samples import Samples
+from pyquant.design.samples import Samples
 from pyquant.methods.king_lu import ProfileTable
 
 SHARES = np.array([0.6, 0.3, 0.1])

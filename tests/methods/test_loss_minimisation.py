@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 
 import pyquant as pq
 from pyquant.data.features import TableEncoder
-from pyquant.methods.linear import labellings
+from pyquant.methods.svm import labellings
 from support.data import blobs
 
 Y = np.array([1, 1, 1, 1, 0, 0, 0, 0, 0, 0])

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import pyquant as pq
-from pyquant.data.labelled import Labelled
-from pyquant.data.samples import Samples
-from pyquant.methods.bags.sequences import draw_bags, sorted_sequences
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
+from pyquant.methods.quanet.sequences import draw_bags, sorted_sequences
 from support.data import blobs, posteriors
 
 X, Y = blobs(1, 300, [0.5, 0.5])

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.scores.calibration import Stack
 from pyquant.scores.forest import Forest, grow_forest
 from pyquant.scores.linear import Logistic, choose_penalty

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from pyquant._typing import Floats
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.matching.pairwise import Centres
 
 NARROWEST_IN_SINGLE = 0.02  # from here on, single precision moves an estimate by under 1e-6

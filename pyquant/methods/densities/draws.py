@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from pyquant._typing import Floats, Ints
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.inference.request import Moments
 from pyquant.matching.pairwise import PAIRS_PER_BLOCK, Centres, distance_matrix
 from pyquant.methods.densities.classwise import scaled_densities

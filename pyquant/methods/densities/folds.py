@@ -3,8 +3,8 @@
 import numpy as np
 
 from pyquant._typing import Floats, Ints
-from pyquant.data.labelled import Labelled
-from pyquant.inference.identification import fold_codes
+from pyquant.design.labelled import Labelled
+from pyquant.scores.identification import fold_codes
 
 FOLDS = 5
 TRACE = 1e-100  # of a row's weight; it counts only if its whole class is in the fold

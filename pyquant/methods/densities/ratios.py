@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyquant._typing import Floats
-from pyquant.data.labelled import Labelled
+from pyquant.design.labelled import Labelled
 from pyquant.errors import SolverError
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.problems import solve_quadratics

@@ -1,0 +1,1 @@
+"""Rows with the design that drew them, and the variances that follow from it."""

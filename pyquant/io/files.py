@@ -1,0 +1,100 @@
+"""Tables from users' files: `formats` reads the cells, and `cells` says what they mean."""
+
+import os
+from collections.abc import Collection
+from typing import Any
+
+import pandas as pd
+
+from pyquant.data.cells import as_categories, as_stored, as_text, as_values, with_conventions
+from pyquant.io.formats import Cells, read_cells
+from pyquant.data.options import FileOptions
+from pyquant.data.spelling import as_names, find_columns, spell, tidy
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    text: bool | str | Collection[str] = False,
+    categorical: str | Collection[str] = (),
+    missing: Any = (),
+    sep: str | None = None,
+    quote: str = '"',
+    encoding: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    date_format: str | None = None,
+    sheet: str | None = None,
+    skip: int | None = None,
+    skip_after_header: int = 0,
+    skip_footer: int | None = None,
+) -> pd.DataFrame:
+    """A table from a local CSV, TSV, Excel, Parquet, Stata, SPSS, SAS or R file.
+
+    The name's ending gives the format. Spaces round names and cells are removed, and an empty
+    cell is missing. How the file was saved is worked out. Where that is ambiguous, an error
+    names the option that settles it.
+
+    Parameters
+    ----------
+    text : bool, or column names
+        Keep these columns, or with True every column, as typed: `NA`, `01` and `1.10` stay so.
+    categorical : column names
+        Likewise, as categories. Numbers are ordered by size; factors keep their order.
+    missing : value or values
+        More cells that mean "no value", in any column, such as `"Don't know"` or `-99`.
+    sep, quote : str
+        The separator, if no comma, semicolon, tab or bar; and the quote mark (`""` for none).
+    encoding : str
+        By default UTF-8, or what a byte-order mark or a Stata, SPSS, SAS or R file declares.
+    decimal, thousands : str
+        The marks in numbers that are stored as text.
+    date_format : str
+        Such as `"%d/%m/%Y"`. It is needed only if day and month could change places.
+    sheet : str
+        A workbook's sheet (by default the first visible table), or a data frame in an .RData file.
+    skip, skip_after_header, skip_footer : int
+        Lines to leave out above the header, just below it, and at the end. By default titles,
+        notes and totals are recognised.
+    """
+    options = FileOptions(
+        sep=sep,
+        quote=quote,
+        encoding=encoding,
+        sheet=sheet,
+        skip=skip,
+        skip_after_header=skip_after_header,
+        skip_footer=skip_footer,
+        decimal=decimal,
+        thousands=thousands,
+        date_format=date_format,
+        missing=tuple(tidy(spell(value)) for value in as_names(missing)),
+    )
+    named = [*as_names(None if isinstance(text, bool) else text), *as_names(categorical)]
+    cells = read_cells(path, options, named)
+    if isinstance(text, bool):
+        text = list(cells.frame.columns) if text else []
+    return type_columns(cells, options, str(path), text, categorical)
+
+
+def type_columns(
+    cells: Cells, options: FileOptions, source: str, text: Any = (), categorical: Any = ()
+) -> pd.DataFrame:
+    frame = cells.frame
+    options = options if cells.typed else with_conventions(frame, options)
+    text = set(find_columns(frame.columns, as_names(text), source))
+    categorical = set(find_columns(frame.columns, as_names(categorical), source))
+
+    def typed(name: str, column: pd.Series) -> pd.Series:
+        if name in categorical:
+            return as_categories(column, options)
+        if name in text:
+            return as_text(column, options.missing)
+        if cells.typed:
+            return as_stored(column, options)
+        return as_values(column, options)
+
+    try:
+        return pd.DataFrame({name: typed(name, column) for name, column in frame.items()})
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}") from None

@@ -1,0 +1,227 @@
+"""Delimited text, which Arrow parses. Its first lines show the separator and the header."""
+
+import bz2
+import codecs
+import csv
+import gzip
+import io
+import json
+import lzma
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow
+
+from pyquant.data.checks import listing
+from pyquant.io.formats import grids
+from pyquant.io.formats.grids import LayoutError
+from pyquant.data.options import FileOptions
+from pyquant.wording import option
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+SEPARATORS = "\t;|,"  # the earlier wins a tie, since commas also stand in numbers and in prose
+SAMPLE_BYTES = 2**20
+BLOCK_BYTES = 2**22  # no row can be longer
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The header ends on `line`, and has a cell for each of a row's.
+
+    `fit` is the share of the first rows that are as wide as it.
+    """
+
+    sep: str
+    header: list[str]
+    line: int
+    fit: float
+
+
+def read_delimited(path: Path, options: FileOptions, named: Collection[Any]) -> pd.DataFrame:
+    layout, blocks = _parse(path, options, named)
+    return grids.with_names(pd.concat(blocks, ignore_index=True), layout.header, layout.line)
+
+
+def delimited_pieces(
+    path: Path, options: FileOptions, named: Collection[Any]
+) -> Iterator[pd.DataFrame]:
+    layout, blocks = _parse(path, options, named)
+    for block in blocks:
+        # Equal parts, since a few rows on their own could be misjudged.
+        size = -(-len(block) // max(block.size // grids.CELLS_PER_CHUNK, 1)) or 1
+        for first in range(0, len(block), size):
+            yield grids.with_names(block.iloc[first : first + size], layout.header, layout.line)
+
+
+def _parse(
+    path: Path, options: FileOptions, named: Collection[Any]
+) -> tuple[Layout, Iterator[pd.DataFrame]]:
+    opener = OPENERS.get(path.suffix.lower(), open)
+    piped = None if path.is_file() else path.read_bytes()  # a pipe can be read only once
+
+    def reopen() -> Any:
+        return opener(path, "rb") if piped is None else io.BytesIO(piped)
+
+    with reopen() as file:
+        start = file.read(SAMPLE_BYTES)
+    options = replace(options, encoding=options.encoding or json.detect_encoding(start))
+    try:
+        sample = codecs.getincrementaldecoder(options.encoding or "")().decode(start)
+    except UnicodeError:
+        raise _not_text(options) from None
+    lines = list(io.StringIO(sample.removeprefix("\ufeff"), newline=""))
+    lines = lines[:-1] if len(start) == SAMPLE_BYTES and len(lines) > 2 else lines
+    layouts = [_layout(lines, sep, options, named) for sep in options.sep or SEPARATORS]
+    layout = max(layouts, key=lambda own: (len(grids.filled(own.header)) > 1, own.fit))
+    if len(layout.header) > 1 and _quotes_are_plain(lines[layout.line :], layout, options):
+        options = replace(options, quote="")
+    return layout, _blocks(reopen, path.name, layout, options)
+
+
+def _first_rows(lines: list[str], sep: str, quote: str) -> list[tuple[list[str], int]]:
+    """Each with the line on which it ends."""
+    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=sep, quotechar=quote or None, quoting=quoting)
+    rows: list[tuple[list[str], int]] = []
+    with suppress(csv.Error):  # a very long cell; the rows above it are enough
+        rows.extend((row, reader.line_num) for row in islice(reader, grids.FIRST_ROWS))
+    return rows
+
+
+def _layout(lines: list[str], sep: str, options: FileOptions, named: Collection[Any]) -> Layout:
+    skip = options.skip or 0
+    rows = _first_rows(lines[skip:], sep, options.quote)
+    at = grids.find_header([row for row, _ in rows], named, options.skip is not None)
+    header, widths = rows[at][0], [len(row) for row, _ in rows[at + 1 :] if grids.filled(row)]
+    least = grids.filled(header)[-1] + 1
+    width = Counter(widths or [least]).most_common(1)[0][0]
+    if width == len(header) + 1 and lines[skip + rows[at][1] - 1].startswith('"'):
+        header = ["", *header]  # R's write.table has no cell above the row names
+    elif width < least or (width > len(header) and any(any(row[least:]) for row, _ in rows[at:])):
+        width = len(header)
+    # Lines above the header count against it, or decimal commas could pass for separators.
+    fit = (widths.count(width) + 1) / (len(widths) + at + 1)
+    return Layout(sep, [*header, *[""] * width][:width], skip + rows[at][1], fit)
+
+
+def _quotes_are_plain(lines: list[str], layout: Layout, options: FileOptions) -> bool:
+    """Whether each line is a whole row, although a quote mark that it opens is not closed."""
+    body = [line for line in lines if line.strip()]
+    if not options.quote or any(line.count(layout.sep) != len(layout.header) - 1 for line in body):
+        return False
+    try:
+        list(csv.reader(body, delimiter=layout.sep, quotechar=options.quote, strict=True))
+    except csv.Error:
+        odd = (line for line in body if line.count(options.quote) % 2)
+        return any(line[0] == options.quote or layout.sep + options.quote in line for line in odd)
+    return False
+
+
+def _blocks(
+    reopen: Callable[[], Any], source: str, layout: Layout, options: FileOptions
+) -> Iterator[pd.DataFrame]:
+    width, skipped = len(layout.header), layout.line + options.skip_after_header
+    odd: list[Any] = []  # rows of another width
+
+    def set_aside(row: Any) -> str:
+        odd.extend([row] if row.text.replace(layout.sep, "").strip() else [])
+        return "skip" if len(odd) <= grids.MOST_NOTES + (options.skip_footer or 0) else "error"
+
+    names = list(map(str, range(width)))
+    encoding = (options.encoding or "").removesuffix("-sig")
+    settings = (
+        arrow.ReadOptions(
+            use_threads=False,
+            block_size=BLOCK_BYTES,
+            skip_rows=skipped,
+            column_names=names,
+            encoding=encoding,
+        ),
+        arrow.ParseOptions(
+            delimiter=layout.sep,
+            quote_char=options.quote or False,
+            newlines_in_values=True,
+            ignore_empty_lines=width > 1,
+            invalid_row_handler=set_aside,
+        ),
+        arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    held, n_rows = pd.DataFrame(columns=range(width), dtype=grids.TEXT), skipped
+    try:
+        with reopen() as file:
+            for batch in arrow.open_csv(file, *settings):
+                block = batch.to_pandas(types_mapper=lambda _: grids.TEXT)
+                block.columns, n_rows = range(width), n_rows + len(block)
+                _refuse_swallowed_rows(batch, layout)
+                if len(held) > len(block) / 2 and len(block) > len(held) / 2:
+                    yield grids.tidy_rows(held, layout.header, source)
+                    held = block
+                else:
+                    held = pd.concat([held, block], ignore_index=True)
+    except (pa.ArrowInvalid, UnicodeError) as error:
+        if isinstance(error, UnicodeError) or "UTF8" in str(error):
+            raise _not_text(options) from None
+        if odd:
+            raise _ragged(odd[0], layout) from None
+        if "straddl" in str(error):
+            raise _unclosed(f"A row is longer than {BLOCK_BYTES:,} bytes") from None
+        if "Empty CSV" not in str(error) and "Could not skip" not in str(error):
+            raise
+    last = grids.tidy_rows(held, layout.header, source)
+    footer, end = options.skip_footer, n_rows + len(odd) - (len(held) - len(last))
+    if footer:
+        footer -= sum(row.number > end - footer for row in odd)
+        odd = [row for row in odd if row.number <= end - (options.skip_footer or 0)]
+    for row in odd:
+        if not (grids.NOTE.match(row.text.lstrip('"')) or (row.actual_columns == 1 and width > 2)):
+            raise _ragged(row, layout)
+    if odd:
+        grids.report_notes([row.text for row in odd], source)
+    yield grids.without_footer(last, footer, source)
+
+
+def _refuse_swallowed_rows(batch: Any, layout: Layout) -> None:
+    """An unclosed quote takes the next lines into its cell, separators and all."""
+    from pyarrow import compute
+
+    width = len(layout.header)
+    for column in batch.columns if width > 1 else ():
+        if b"\n" in (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
+            for cell in column.filter(compute.match_substring(column, "\n")).to_pylist():
+                whole = [line.count(layout.sep) == width - 1 for line in cell.splitlines()[1:]]
+                rows = whole[: None if cell.endswith("\n") else -1]
+                if rows and all(rows) and (width > 3 or len(rows) > 3 or cell.endswith("\n")):
+                    raise _unclosed(f"The cell that starts {cell[:20]!r} holds whole rows")
+
+
+def _unclosed(problem: str) -> LayoutError:
+    return LayoutError(
+        f"{problem}, so a quote mark may be unclosed. If quotes are ordinary characters in this "
+        f"file, pass {option('quote', '')}."
+    )
+
+
+def _ragged(row: Any, layout: Layout) -> LayoutError:
+    advice = (
+        "Put quotes round any cell that holds the separator."
+        if row.actual_columns > row.expected_columns
+        else f"If notes follow the table, give their number, as in {option('skip_footer', 1)}."
+    )
+    return LayoutError(
+        f"Line {row.number} ({row.text[:30]!r}) has {row.actual_columns} cells, but the header on "
+        f"line {layout.line} has {row.expected_columns} ({listing(layout.header, 3)}). {advice}"
+    )
+
+
+def _not_text(options: FileOptions) -> LayoutError:
+    return LayoutError(
+        f"This is not {(options.encoding or '').removesuffix('-sig')} text. Name its encoding: "
+        f"Windows saves Western European text as {option('encoding', 'cp1252')}."
+    )

@@ -1,0 +1,77 @@
+"""The two classifiers that `Auto` stacks when it is given none."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from pyquant._typing import Floats, Ints, Matrix
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.scores.crossfit import Split, hold_out, make_splits, with_common_rows_in_sample
+from pyquant.scores.forest import Forest, grow_forest
+from pyquant.scores.linear import Logistic, choose_penalty
+
+
+@dataclass(frozen=True, eq=False)
+class Learners:
+    """Their outputs are probabilities of shape (2, rows, classes): linear, then forest."""
+
+    linear: Logistic
+    forest: Forest
+
+    def __call__(self, features: Matrix) -> Floats:
+        return np.stack([m.probabilities(features) for m in (self.linear, self.forest)])
+
+    @classmethod
+    def learn(
+        cls,
+        data: Labelled,
+        held_out: Labelled | None,
+        cv: Any,
+        n_trees: int,
+        seed: int,
+        n_jobs: int | None,
+    ) -> tuple[Self, Labelled, Floats]:
+        """From encoded features. Also returns the validation rows, and the outputs for them."""
+        if held_out is None and isinstance(cv, Real) and 0 < float(cv) < 1:
+            fitting, scoring = hold_out(data, float(cv), seed)
+            data, held_out = data.take(fitting, "training"), data.take(scoring, "held-out")
+        rows = np.arange(len(data))
+        if held_out is not None:
+            apart = (rows, len(data) + np.arange(len(held_out)))
+            penalty = choose_penalty(_joined(data, held_out), [apart])[0]
+            forest = grow_forest(data, n_trees, None, seed, n_jobs)[0]
+            learners = cls(Logistic.learn(data, rows, penalty), forest)
+            return learners, held_out, learners(held_out.X)
+        cv = 5 if isinstance(cv, str) and cv == "oob" else cv
+        folds = make_splits(cv, data, seed)
+        penalty, linear = choose_penalty(data, folds)
+        # A splitter keeps rows apart for reasons of its own, which the trees must respect too.
+        forest, votes = grow_forest(
+            data, n_trees, None if isinstance(cv, Real) else folds, seed, n_jobs
+        )
+        scored = np.sort(np.concatenate([scoring for _, scoring in folds]))
+        validation = data if len(scored) == len(data) else data.take(scored, "cross-validated")
+        learners = cls(Logistic.learn(data, rows, penalty), forest)
+        with_common_rows_in_sample(linear, data.X, learners.linear.probabilities)
+        with_common_rows_in_sample(votes, data.X, forest.probabilities)
+        return learners, validation, np.stack([linear, votes])[:, scored]
+
+    def without(self, data: Labelled, fold: Split, seed: int, n_jobs: int | None) -> Floats:
+        """The outputs, for the second part of `fold`, of such learners fitted on the first."""
+        fitting, scoring = fold
+        linear = Logistic.learn(data, fitting, self.linear.inverse_penalty)
+        nothing: Ints = scoring[:0]
+        n_trees = (len(self.forest.roots) + 2) // 3  # about as many as score a row out of bag
+        forest = grow_forest(data, n_trees, [(fitting, nothing)], seed, n_jobs)[0]
+        return type(self)(linear, forest)(data.X[scoring])
+
+
+def _joined(first: Labelled, second: Labelled) -> Labelled:
+    parts = [first.X, second.X]
+    features = sparse.vstack(parts, format="csr") if sparse.issparse(first.X) else np.vstack(parts)
+    design = Design(np.concatenate([first.weights, second.weights]))
+    return Labelled(features, np.concatenate([first.labels, second.labels]), first.classes, design)

@@ -1,1 +1,0 @@
-"""What `OneVsAll` and `Ensemble` share: fitting members, and pooling their errors."""

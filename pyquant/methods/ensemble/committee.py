@@ -1,0 +1,137 @@
+"""A quantifier made of fitted copies of another."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from joblib import Parallel
+
+from pyquant._progress import progress
+from pyquant._typing import Floats, Matrix
+from pyquant.design.stratified import Design
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples, indicator_rows
+from pyquant.errors import warn
+from pyquant.inference.request import Moments
+from pyquant.matching.representations import dense
+from pyquant.methods.base import FEATURE_SOURCES, Quantifier
+from pyquant.methods.ensemble.members import Member, MemberFit, split_scores
+from pyquant.methods.counting import PACC
+
+UNIFORM_VARIANCE = 1 / 12
+
+
+class Committee(Quantifier):
+    """Its rows are the members' scores side by side, and its scorer holds the `members`.
+
+    The members share their training rows, so their errors are correlated. Each is linearised on
+    those rows, and the linearisations are combined row by row.
+    """
+
+    method: Any
+    members_: list[Quantifier]
+
+    def _template(self) -> Quantifier:
+        from pyquant.methods.registry import make_method  # the registry imports this module
+
+        return PACC() if self.method is None else make_method(self.method)
+
+    def _members(self) -> tuple[Member, ...]:
+        scorer: Any = self._scorer
+        return scorer.members
+
+    def _fit_members(self, tasks: list[Any]) -> list[MemberFit]:
+        finished = Parallel(self.n_jobs, prefer="threads", return_as="generator")(tasks)
+        fits = list(progress(finished, f"{type(self).__name__} members", len(tasks)))
+        # Warnings raised on another thread or machine have not been kept for this model.
+        for message, category in {str(w): type(w) for fit in fits for w in fit.warnings}.items():
+            warn(message, category)
+        return fits
+
+    def _enlist(self, models: list[Quantifier]) -> None:
+        self.members_ = models
+        self.traits = replace(type(self).traits, adjusted=models[0].traits.adjusted)  # type: ignore[misc]
+
+    def _scores(self, rows: Matrix) -> list[Matrix]:
+        return split_scores(rows, self._members())
+
+    def _estimates(self, scores: list[Matrix], samples: Samples) -> Floats:
+        """Of shape (members, samples, the members' classes)."""
+        pairs = zip(self.members_, scores, strict=False)  # scores may end with a non-member's
+        return np.array([m._solve_in_batches(m._embed(own), samples) for m, own in pairs])
+
+    def _values_per_sample(self, rows: Matrix) -> int:
+        return len(self.members_) * len(self.classes_)
+
+    def _cov_types(self) -> tuple[str, ...]:
+        first = self.members_[0]
+        if "delta" in first._cov_types():
+            return ("delta", "bootstrap", "refit")
+        if _has_moments(first) or first._source() not in FEATURE_SOURCES:
+            return ("bootstrap", "refit")
+        return ("refit",)
+
+    def _member_evidence(self, number: int) -> Floats:
+        model = self.members_[number]
+        return self._on_all_rows(number, dense(model._evidence(model._validation)))
+
+    def _member_moments(
+        self, number: int, scores: Matrix, design: Design, shares: Floats
+    ) -> Moments:
+        """Row values whose mean is, to first order, the member's estimate."""
+        model = self.members_[number]
+        own = model._validation
+        if _has_moments(model):
+            moments = model._moments(model._embed(scores), design, shares)
+        else:
+            pair = (indicator_rows(s, own.n_classes) if s.ndim == 1 else s for s in (own.X, scores))
+            moments = Moments(*map(dense, pair))
+        if model.traits.adjusted:
+            moments = _as_shares(moments, own, shares, design.effective_size)
+        return Moments(self._on_all_rows(number, moments.training), moments.target)
+
+    def _on_all_rows(self, number: int, values: Floats) -> Floats:
+        """Spread values of a member's validation rows over the committee's.
+
+        Each row moves its class's mean as much as it moves the member's, which is not at all if
+        the member does not use it.
+        """
+        member, rows = self._members()[number], self._validation
+        own = member.own_rows(rows.with_rows(np.arange(len(rows))))
+        means = own.class_means(values)
+        leverage = own.within_class_weights / rows.within_class_weights[member.positions]
+        spread = means[rows.labels]
+        spread[member.positions] += leverage[:, None] * (values - means[own.labels])
+        return spread
+
+    def _notes(self) -> tuple[str, ...]:
+        first = self.members_[0]
+        if _has_moments(first) or self._cov_types() == ("refit",):
+            return first._notes()
+        return (
+            *first._notes(),
+            f"{type(first).__name__} has no linear form. Unless cov_type is 'refit', the training "
+            "rows' part of the error is that of matching the members' mean scores.",
+        )
+
+
+def _has_moments(model: Quantifier) -> bool:
+    supported = model._cov_types()
+    return "delta" in supported or (
+        "bootstrap" in supported and not model.traits.resamples_training
+    )
+
+
+def _as_shares(moments: Moments, own: Labelled, shares: Floats, size: float) -> Moments:
+    """Rescale moments so that their mean in class j is the j-th unit vector."""
+    means = own.class_means(moments.training)
+    origin = means.mean(axis=0)
+    inverse = np.linalg.pinv(means - origin, rcond=1e-8)
+    if np.ptp(means, axis=0).max() <= 1e-10 * abs(means).max():
+        inverse[:] = 0  # the classes differ by rounding alone
+    spread = own.class_means(((moments.training - means[own.labels]) @ inverse) ** 2)
+    variance = ((shares**2 / own.class_sizes + shares / size) @ spread).max()
+    # A nearly blind member has a huge linear variance, though its estimate stays within 0 to 1.
+    inverse *= np.sqrt(UNIFORM_VARIANCE / max(variance, UNIFORM_VARIANCE))
+    sides = (moments.training, moments.target)
+    return Moments(*(1 / own.n_classes + (side - origin) @ inverse for side in sides))

@@ -1,0 +1,230 @@
+"""Explicit loss minimisation with a structural SVM (review §7.3)."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pyquant._typing import Floats, Ints, Matrix, Seed
+from pyquant.data.checks import check_choice, check_count, check_number
+from pyquant.methods.learners import learner_traits
+from pyquant.methods.svm import measures
+from pyquant.methods.svm.cutting_planes import fit_structural_svm
+from pyquant.methods.svm.labellings import LossTable
+from pyquant.methods.svm.measures import Measure
+from pyquant.methods.svm.rule import LinearLearner
+
+LOSSES: dict[str, Measure] = {
+    "ae": lambda *table: 100 * measures.ae(*table),
+    "rae": lambda *table: 100 * measures.rae(*table),
+    "kld": measures.kld,
+    "nkld": lambda *table: 100 * measures.nkld(*table),
+}
+
+
+class CuttingPlaneLearner(LinearLearner):
+    """The options of every structural SVM. A subclass names its loss, or writes `_loss`."""
+
+    _loss_name: ClassVar[str]
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        tol: float = 1e-3,
+        max_iter: int = 5000,
+        adjust: bool = False,
+        cv: Any = 5,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.tol = tol
+        self.max_iter = max_iter
+        self.adjust = adjust
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _loss(self) -> Measure:
+        return LOSSES[self._loss_name]
+
+    def _optimise(self, rows: Matrix, labels: Ints, weights: Floats) -> Floats:
+        C = check_number("C", self.C, 0, np.inf, strict=True)
+        tol = check_number("tol", self.tol, 0, 1, strict=True)
+        max_iter = check_count("max_iter", self.max_iter)
+        table = LossTable.build(self._loss(), labels, weights)
+        return fit_structural_svm(rows, table, C, tol, max_iter)
+
+
+class StructuralSVM(CuttingPlaneLearner):
+    """A linear classifier trained for any loss of the contingency table (Joachims 2005; review
+    §7.3), and the share of rows that it predicts in each class.
+
+    With y = ±1 and Ψ(y) = (50/n) Σ_i y_i x_i, it minimises ½‖w‖² + Cξ subject to
+    w·(Ψ(y) − Ψ(y')) ≥ loss(y') − ξ for every labelling y' of the training rows, by cutting
+    planes. That scale suits a loss from 0 to 100: with the percentage of errors, this is the
+    ordinary SVM with a penalty of 100 C/n on each row. Features are standardised, sparse ones stay
+    sparse, and the intercept is penalised like any coefficient.
+
+    The search for the most violated labelling is exact for up to 2,048 unweighted rows in each
+    class. Beyond that, counts of errors above 1,024 are rounded, by 0.3% with a million rows. With
+    weights, they are rounded to the class's mean weight, and rows are mislabelled in the order of
+    their margins.
+
+    Parameters
+    ----------
+    loss : "q", "kld", "nkld", "ae", "rae" or a function
+        As in `SVMQ`, `SVMKLD`, `SVMNKLD`, `SVMAE` and `SVMRAE`, or `loss(tp, fp, fn, tn)`, which
+        is much faster if it takes arrays. The second class is the positive one.
+    C : float
+        Larger values fit the training rows more closely.
+    tol : float
+        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
+    max_iter : int
+        The most cutting planes; past it, `SolverError` is raised.
+    adjust : bool
+        Correct the count by the held-out error rates, as `ACC` does. Training balances the errors
+        at the training shares only, so without it the estimate is biased toward them.
+
+    The other parameters are those of `Quantifier`.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        The rule, on the standardised features.
+    """
+
+    traits = learner_traits("loss minimisation", multiclass=False)
+
+    def __init__(
+        self,
+        loss: str | Measure = "q",
+        *,
+        C: float = 1.0,
+        tol: float = 1e-3,
+        max_iter: int = 5000,
+        adjust: bool = False,
+        cv: Any = 5,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            C=C,
+            tol=tol,
+            max_iter=max_iter,
+            adjust=adjust,
+            cv=cv,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.loss = loss
+
+    def _loss(self) -> Measure:
+        if callable(self.loss):
+            return self.loss
+        check_choice("Unless it is a function, loss", self.loss, ("q", *LOSSES))
+        return SVMQ()._loss() if self.loss == "q" else LOSSES[self.loss]
+
+
+class SVMQ(CuttingPlaneLearner):
+    """A structural SVM for the Q-measure, which joins a classification score to a quantification
+    score (Barranquero et al. 2015; review eq. 44).
+
+    The loss is 100 (1 − Q), where Q = (1 + β²) c q/(β² c + q). The default c, recall, ignores
+    false positives, so the count tends to be too high even at the training shares.
+
+    Parameters
+    ----------
+    beta : float
+        Above one, the quantification score q counts for more than the classification score c.
+    classification : "recall", "precision", "f1", "accuracy", "balanced-accuracy" or a function
+    quantification : "nas", "nss" or a function
+        Review eq. 17 and 18. A function takes (tp, fp, fn, tn), and gives 0 to 1, with 1 the best.
+
+    The other parameters are those of `StructuralSVM`.
+    """
+
+    traits = learner_traits("loss minimisation", multiclass=False)
+
+    def __init__(
+        self,
+        *,
+        beta: float = 1.0,
+        classification: str | Measure = "recall",
+        quantification: str | Measure = "nas",
+        C: float = 1.0,
+        tol: float = 1e-3,
+        max_iter: int = 5000,
+        adjust: bool = False,
+        cv: Any = 5,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            C=C,
+            tol=tol,
+            max_iter=max_iter,
+            adjust=adjust,
+            cv=cv,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.beta = beta
+        self.classification = classification
+        self.quantification = quantification
+
+    def _loss(self) -> Measure:
+        beta = check_number("beta", self.beta, 0, np.inf, strict=True)
+        c = _score("classification", self.classification, measures.CLASSIFICATION)
+        q = _score("quantification", self.quantification, measures.QUANTIFICATION)
+        return lambda *table: 100 * (1 - measures.q_measure(c(*table), q(*table), beta))
+
+
+class SVMKLD(CuttingPlaneLearner):
+    """A structural SVM for the Kullback-Leibler divergence of the predicted shares (Esuli and
+    Sebastiani 2015; review eq. 10).
+
+    Half a row is added to each count. Unlike the other losses, this one is not multiplied by 100.
+    The parameters are those of `StructuralSVM`.
+    """
+
+    traits = learner_traits("loss minimisation", multiclass=False)
+    _loss_name = "kld"
+
+
+class SVMNKLD(CuttingPlaneLearner):
+    """A structural SVM for the normalised Kullback-Leibler divergence (review eq. 11).
+
+    The loss is 100 (2e^KLD/(1 + e^KLD) − 1). The parameters are those of `StructuralSVM`.
+    """
+
+    traits = learner_traits("loss minimisation", multiclass=False)
+    _loss_name = "nkld"
+
+
+class SVMAE(CuttingPlaneLearner):
+    """A structural SVM for the absolute error of the predicted shares (review eq. 13).
+
+    The loss is 100 |FP − FN|/n. The parameters are those of `StructuralSVM`.
+    """
+
+    traits = learner_traits("loss minimisation", multiclass=False)
+    _loss_name = "ae"
+
+
+class SVMRAE(CuttingPlaneLearner):
+    """A structural SVM for the relative absolute error of the predicted shares (review eq. 22).
+
+    With P positive and N negative rows, the loss is 50 |FP − FN| (1/(P + ½) + 1/(N + ½)). The
+    parameters are those of `StructuralSVM`.
+    """
+
+    traits = learner_traits("loss minimisation", multiclass=False)
+    _loss_name = "rae"
+
+
+def _score(option: str, value: str | Measure, known: dict[str, Measure]) -> Measure:
+    if callable(value):
+        return value
+    check_choice(f"Unless it is a function, {option}", value, known)
+    return known[value]
