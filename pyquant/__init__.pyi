@@ -1,7 +1,6 @@
 """The public names. `lazy_loader` reads this file, and imports each on first use."""
 
 from . import datasets, epi, evaluation, matching, neural, plots, r, tasks
-from .io.files import read_table
 from .errors import (
     AssumptionWarning,
     ConvergenceWarning,
@@ -10,6 +9,7 @@ from .errors import (
     PyquantWarning,
     SolverError,
 )
+from .io.files import read_table
 from .methods.auto import Auto
 from .methods.base import Quantifier
 from .methods.bayesian import BayesianCC
@@ -17,6 +17,7 @@ from .methods.counting import ACC, CC, PACC, PCC
 from .methods.direct import KLDR, LSDD, PEDR
 from .methods.energy import MMD, EDx, EDy
 from .methods.ensemble import Ensemble
+from .methods.ensemble.one_vs_all import OneVsAll
 from .methods.histograms import DMx, DMy, DyS, HDx, HDy, MixtureModel
 from .methods.importance import BBSE, RLLS
 from .methods.iterative import CDEAC, CDEIterate, VuceticObradovic
@@ -25,16 +26,15 @@ from .methods.king_lu import KingLu
 from .methods.likelihood import EMQ
 from .methods.matching import Composite
 from .methods.neighbors import PWK
-from .methods.ensemble.one_vs_all import OneVsAll
 from .methods.quanet import QuaNet
+from .methods.registry import list_methods
 from .methods.score_matching import SMM, SORD, Friedman
 from .methods.splines import HoferKrempl
-from .methods.svm.stochastic import NEMSIS, SCAN
 from .methods.svm import SVMAE, SVMKLD, SVMNKLD, SVMQ, SVMRAE, StructuralSVM
+from .methods.svm.stochastic import NEMSIS, SCAN
 from .methods.thresholds import MAX, MS, MS2, T50, X
 from .methods.trees import QuantificationForest, QuantificationTree
 from .planning import plan
-from .methods.registry import list_methods
 from .results.result import Comparison, Result
 from .storage import StorageWarning
 from .storage.models import load

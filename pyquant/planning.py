@@ -9,10 +9,10 @@ import pandas as pd
 
 from pyquant._typing import Array, Floats
 from pyquant.data.checks import check_count, check_number, listing
-from pyquant.design.stratified import Design
 from pyquant.data.labels import class_vector, match_labels
-from pyquant.inference import curves
 from pyquant.design.covariance import Covariance
+from pyquant.design.stratified import Design
+from pyquant.inference import curves
 from pyquant.inference.intervals import ScoreIntervals
 from pyquant.inference.linearisation import Linearisation
 from pyquant.inference.request import Uncertainty

@@ -60,8 +60,8 @@ def add_command(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from pyquant.io.sources import Source
     from pyquant.evaluation.comparison import compare, usual_methods
+    from pyquant.io.sources import Source
     from pyquant.workflow import method_for
     from pyquant.workflow.training import TrainingColumns, training_rows
 

@@ -11,9 +11,9 @@ import pandas as pd
 from pyquant._typing import Floats, Ints
 from pyquant.data import notation
 from pyquant.data.checks import listing
-from pyquant.data.options import FileOptions
 from pyquant.data.inputs import holds_text
 from pyquant.data.notation import read_dates, read_numbers
+from pyquant.data.options import FileOptions
 from pyquant.data.spelling import spell, tidy
 from pyquant.errors import DataWarning, warn
 from pyquant.wording import option

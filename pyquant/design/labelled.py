@@ -9,10 +9,10 @@ import pandas as pd
 
 from pyquant._typing import Array, Floats, Ints, Matrix, Table
 from pyquant.data.checks import listing
-from pyquant.design.stratified import Design
 from pyquant.data.labels import encode_labels, match_labels
 from pyquant.data.spelling import merge_spellings
 from pyquant.data.tables import as_table, take_rows
+from pyquant.design.stratified import Design
 from pyquant.design.training import Reading, TrainingRows
 from pyquant.errors import DataWarning, warn
 

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from pyquant._ext.resampling import drawn_means
 from pyquant._typing import Array, Floats, Ints, Matrix
-from pyquant.design.stratified import Design
 from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
 from pyquant.design.surveys import replicate_weights
 
 

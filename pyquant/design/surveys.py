@@ -9,10 +9,10 @@ from scipy import sparse
 from pyquant._ext.resampling import draw_multipliers
 from pyquant._threads import thread_count
 from pyquant._typing import Array, Floats, Ints, Matrix
-from pyquant.design.stratified import Design
-from pyquant.design.samples import indicator_rows
 from pyquant.design.covariance import SMALL, Covariance
 from pyquant.design.lazy import blocks, weighted_sums
+from pyquant.design.samples import indicator_rows
+from pyquant.design.stratified import Design
 
 TRACE_WEIGHT = 1e-9  # keeps a class or group that a replicate misses at its original mean
 

@@ -10,10 +10,10 @@ import pandas as pd
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.blanks import fill_blanks
 from pyquant.data.checks import as_column, from_polars, listing
-from pyquant.design.stratified import Design
 from pyquant.data.spelling import merge_spellings
 from pyquant.data.tables import column_or_values
 from pyquant.data.totals import refuse_row_of_sums
+from pyquant.design.stratified import Design
 from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_ESTIMATES
 

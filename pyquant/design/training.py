@@ -10,11 +10,11 @@ from pyquant._typing import Array, Ints, Table
 from pyquant.data import copies
 from pyquant.data.blanks import blank_rows
 from pyquant.data.checks import as_column, as_weights
-from pyquant.design.stratified import Design
 from pyquant.data.record_columns import without_record_columns
 from pyquant.data.spelling import as_names, find_columns
 from pyquant.data.tables import as_table, column_or_values, take_rows
 from pyquant.data.totals import refuse_row_of_sums
+from pyquant.design.stratified import Design
 from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_REPEATED_ROWS
 

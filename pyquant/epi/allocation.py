@@ -11,8 +11,8 @@ import numpy as np
 from scipy import linalg, optimize, special
 
 from pyquant._typing import Array, Floats, Ints
-from pyquant.design.target import Target
 from pyquant.design.covariance import Covariance
+from pyquant.design.target import Target
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Uncertainty
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from pyquant._typing import Floats
 from pyquant.data.checks import check_choice, listing
-from pyquant.design.stratified import Design
 from pyquant.design.labelled import Labelled
+from pyquant.design.stratified import Design
 from pyquant.errors import keep_warnings
 from pyquant.methods.base import Quantifier
 from pyquant.methods.bayesian import BayesianCC

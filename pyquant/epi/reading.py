@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pyquant.data.checks import check_choice, from_polars, listing
-from pyquant.io.files import read_table
 from pyquant.data.spelling import as_names
 from pyquant.epi import demography
 from pyquant.epi.answers import NUMBER_LIKE, Decoder, fold
 from pyquant.epi.codings import CODINGS, HEALTH_CARE_QUESTION, WORD_COUNT
 from pyquant.errors import DataWarning, warn
+from pyquant.io.files import read_table
 
 # Columns that are found by name, in any case and after any ODK group; the first that exists wins.
 USUAL_NAMES = {

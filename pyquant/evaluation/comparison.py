@@ -11,10 +11,10 @@ import pandas as pd
 
 from pyquant._typing import Array, Floats, Seed
 from pyquant.data.checks import as_column, as_seed, check_count, check_number, listing
-from pyquant.design.stratified import Design
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import match_labels
 from pyquant.data.tables import as_table, column_or_values
+from pyquant.design.labelled import Labelled
+from pyquant.design.stratified import Design
 from pyquant.design.training import Reading
 from pyquant.errors import DataWarning, keep_warnings, warn
 from pyquant.evaluation import metrics as measures

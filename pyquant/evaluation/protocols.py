@@ -21,9 +21,9 @@ from pyquant.data.checks import (
     listing,
 )
 from pyquant.data.features import TableEncoder
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import class_vector
 from pyquant.data.tables import take_rows
+from pyquant.design.labelled import Labelled
 from pyquant.design.training import Reading
 from pyquant.errors import mute_warnings
 

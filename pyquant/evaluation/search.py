@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import wraps
 from typing import Any, Self
 
@@ -11,12 +11,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-from pyquant._typing import Floats, Matrix, Seed, Table
+from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.checks import as_seed, check_count, plain
-from pyquant.design.stratified import Design
 from pyquant.data.inputs import Inputs
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
 from pyquant.errors import DataWarning, keep_warnings, warn
 from pyquant.evaluation.metrics import as_metric
 from pyquant.evaluation.protocols import as_protocol
@@ -257,6 +258,7 @@ def _checked_spaces(name: str, spaces: Any) -> list[dict[str, Any]]:
     return [{option: values(given) for option, given in space.items()} for space in spaces]
 
 
+@with_options
 class GridSearch(Search):
     """Chooses among all combinations of options by their quantification error.
 
@@ -288,28 +290,14 @@ class GridSearch(Search):
         Each candidate's options, mean metric and `failure`, the best first.
     """
 
-    def __init__(
-        self,
-        method: Any = None,
-        grid: Any = None,
-        *,
-        metric: Any = "ae",
-        protocol: Any = "upp",
-        n_samples: int | None = None,
-        sample_size: int | None = None,
-        cv: Any = 0.4,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.method = method
-        self.grid = grid
-        self.metric = metric
-        self.protocol = protocol
-        self.n_samples = n_samples
-        self.sample_size = sample_size
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    method: Any = None
+    grid: Any = None
+    _: KW_ONLY
+    metric: Any = "ae"
+    protocol: Any = "upp"
+    n_samples: int | None = None
+    sample_size: int | None = None
+    cv: Any = 0.4
 
     def _candidates(self) -> list[dict[str, Any]]:
         spaces = _checked_spaces("grid", self.grid)
@@ -324,36 +312,22 @@ class GridSearch(Search):
         return list(ParameterGrid(spaces))
 
 
+@with_options
 class RandomSearch(Search):
     """As `GridSearch`, for `n_candidates` random combinations of options.
 
     `distributions` gives each option a list of values or a SciPy distribution.
     """
 
-    def __init__(
-        self,
-        method: Any = None,
-        distributions: Any = None,
-        *,
-        n_candidates: int = 20,
-        metric: Any = "ae",
-        protocol: Any = "upp",
-        n_samples: int | None = None,
-        sample_size: int | None = None,
-        cv: Any = 0.4,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.method = method
-        self.distributions = distributions
-        self.n_candidates = n_candidates
-        self.metric = metric
-        self.protocol = protocol
-        self.n_samples = n_samples
-        self.sample_size = sample_size
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    method: Any = None
+    distributions: Any = None
+    _: KW_ONLY
+    n_candidates: int = 20
+    metric: Any = "ae"
+    protocol: Any = "upp"
+    n_samples: int | None = None
+    sample_size: int | None = None
+    cv: Any = 0.4
 
     def _candidates(self) -> list[dict[str, Any]]:
         spaces = _checked_spaces("distributions", self.distributions)

@@ -16,10 +16,10 @@ from sklearn.base import clone
 from pyquant._progress import progress
 from pyquant._typing import Array, Floats, Ints
 from pyquant.data.checks import check_count, generator, listing
-from pyquant.design.stratified import Design
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import match_labels
+from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
+from pyquant.design.stratified import Design
 from pyquant.errors import mute_warnings
 from pyquant.evaluation.metrics import Metric
 from pyquant.evaluation.protocols import LeaveOneGroupOut, Protocol, take

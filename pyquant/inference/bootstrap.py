@@ -8,18 +8,18 @@ from joblib import Parallel, delayed
 
 from pyquant._progress import progress
 from pyquant._typing import Array, Floats, Ints, Matrix
-from pyquant.design.stratified import Design
+from pyquant.design.covariance import Covariance
 from pyquant.design.labelled import Labelled
+from pyquant.design.resamples import Resamples
 from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
+from pyquant.design.surveys import half_sample, pooled_df
 from pyquant.errors import mute_warnings
 from pyquant.inference import curves
-from pyquant.design.covariance import Covariance
 from pyquant.inference.delta import target_source, training_df
 from pyquant.inference.intervals import ScoreIntervals
 from pyquant.inference.linearisation import linearise
 from pyquant.inference.request import Method, Request, Uncertainty, split_by_group
-from pyquant.design.resamples import Resamples
-from pyquant.design.surveys import half_sample, pooled_df
 from pyquant.matching.simplex import project
 
 BOOTSTRAP_REPLICATES = 500

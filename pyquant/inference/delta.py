@@ -6,15 +6,15 @@ import numpy as np
 from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix
-from pyquant.design.stratified import Design
-from pyquant.design.labelled import Labelled
-from pyquant.inference import curves
 from pyquant.design.covariance import Covariance
-from pyquant.inference.intervals import ScoreIntervals, SpanningIntervals, critical_values
+from pyquant.design.labelled import Labelled
 from pyquant.design.lazy import blocks, by_rows
+from pyquant.design.stratified import Design
+from pyquant.design.surveys import factored_covariance, pooled_df
+from pyquant.inference import curves
+from pyquant.inference.intervals import ScoreIntervals, SpanningIntervals, critical_values
 from pyquant.inference.linearisation import Linearisation, linearise
 from pyquant.inference.request import Request, TargetSpread, Uncertainty
-from pyquant.design.surveys import factored_covariance, pooled_df
 from pyquant.matching.simplex import project
 from pyquant.wording import option
 

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import linalg, special
 
 from pyquant._typing import Array, Floats
-from pyquant.design.stratified import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import indicator_rows
+from pyquant.design.stratified import Design
 from pyquant.design.surveys import total_covariance
 from pyquant.matching.simplex import project
 

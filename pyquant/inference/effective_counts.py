@@ -4,8 +4,8 @@ import numpy as np
 from scipy import special
 
 from pyquant._typing import Array, Floats, Ints
-from pyquant.design.stratified import Design
 from pyquant.design.samples import indicator_rows
+from pyquant.design.stratified import Design
 from pyquant.design.surveys import total_covariance
 
 

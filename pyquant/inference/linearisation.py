@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from pyquant._typing import Floats, Matrix
-from pyquant.design.stratified import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.lazy import blocks, by_rows, weighted_sums
+from pyquant.design.stratified import Design
 from pyquant.inference.request import Moments, Request
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyquant._typing import Floats
+from pyquant.design.covariance import Covariance
 from pyquant.inference.chains import Mixing
 from pyquant.inference.confusion import ConfusionModel, Posterior
-from pyquant.design.covariance import Covariance
 from pyquant.inference.intervals import PosteriorIntervals
 from pyquant.inference.request import Uncertainty
 

@@ -8,12 +8,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from pyquant._typing import Floats, Matrix
-from pyquant.design.stratified import Design
+from pyquant.data.tables import take_rows
+from pyquant.design.covariance import Covariance
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.data.tables import take_rows
+from pyquant.design.stratified import Design
 from pyquant.design.target import Target
-from pyquant.design.covariance import Covariance
 from pyquant.inference.intervals import Intervals
 
 INTERIOR_PULL = 0.03

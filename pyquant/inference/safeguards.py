@@ -8,10 +8,10 @@ import numpy as np
 
 from pyquant._typing import Array
 from pyquant.data.checks import listing
+from pyquant.design.covariance import Covariance
 from pyquant.design.stratified import Design
 from pyquant.design.target import Target
 from pyquant.errors import AssumptionWarning, IdentificationWarning, warn
-from pyquant.design.covariance import Covariance
 from pyquant.inference.intervals import LimitedIntervals, ScoreIntervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.matching.constraints import Constraints

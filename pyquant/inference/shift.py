@@ -9,12 +9,12 @@ from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix, Table
 from pyquant.data.checks import generator
-from pyquant.design.stratified import Design
 from pyquant.data.features import TableEncoder
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import one_hot
 from pyquant.data.record_columns import without_identifiers
 from pyquant.data.tables import take_rows
+from pyquant.design.labelled import Labelled
+from pyquant.design.stratified import Design
 from pyquant.errors import AssumptionWarning, mute_warnings, warn
 from pyquant.inference.diagnostics import ClassProfiles, Diagnostics, Misfit
 from pyquant.wording import code

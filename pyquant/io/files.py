@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from pyquant.data.cells import as_categories, as_stored, as_text, as_values, with_conventions
-from pyquant.io.formats import Cells, read_cells
 from pyquant.data.options import FileOptions
 from pyquant.data.spelling import as_names, find_columns, spell, tidy
+from pyquant.io.formats import Cells, read_cells
 
 
 def read_table(

@@ -19,9 +19,8 @@ from pyquant.data.cells import (
     with_conventions,
 )
 from pyquant.data.checks import from_polars, listing
-from pyquant.io.formats import read_cells, read_pieces
-from pyquant.data.options import FileOptions
 from pyquant.data.inputs import Inputs, holds_text
+from pyquant.data.options import FileOptions
 from pyquant.data.spelling import (
     as_names,
     find_columns,
@@ -31,6 +30,7 @@ from pyquant.data.spelling import (
 )
 from pyquant.data.tables import as_table
 from pyquant.errors import DataWarning, warn
+from pyquant.io.formats import read_cells, read_pieces
 from pyquant.wording import option
 
 Names = str | list[str] | None

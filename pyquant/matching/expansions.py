@@ -1,5 +1,6 @@
 """Representations that expand each row in a basis of functions."""
 
+from dataclasses import KW_ONLY
 from typing import Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix, Seed
 from pyquant.data.checks import as_seed, check_choice, check_count, check_number
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.limits import MAX_BINS, MAX_DENSE_CELLS
 from pyquant.matching.representations import Representation, check_width, dense, varying_columns
@@ -15,6 +17,7 @@ MAX_FREQUENCIES = 100_000
 MAX_DEGREE = 5
 
 
+@with_options
 class RandomFourier(Representation):
     """Random Fourier features, whose inner products approximate exp(−‖x − x′‖²/(2h²)).
 
@@ -32,18 +35,11 @@ class RandomFourier(Representation):
         Seeds the frequencies.
     """
 
-    def __init__(
-        self,
-        frequencies: int = 250,
-        *,
-        bandwidth: float | None = None,
-        on: str = "features",
-        random_state: Seed = 0,
-    ) -> None:
-        self.frequencies = frequencies
-        self.bandwidth = bandwidth
-        self.on = on
-        self.random_state = random_state
+    frequencies: int = 250
+    _: KW_ONLY
+    bandwidth: float | None = None
+    on: str = "features"
+    random_state: Seed = 0
 
     @property
     def source(self) -> str:
@@ -82,6 +78,7 @@ def _check_cells(length: int, frequencies: int) -> None:
         )
 
 
+@with_options
 class BSplines(Representation):
     """The density of each feature in a basis of B-splines: a smooth histogram.
 
@@ -100,10 +97,10 @@ class BSplines(Representation):
         few training rows reach should outweigh the rest.
     """
 
-    def __init__(self, n_splines: int = 8, *, degree: int = 3, weighted: bool = False) -> None:
-        self.n_splines = n_splines
-        self.degree = degree
-        self.weighted = weighted
+    n_splines: int = 8
+    _: KW_ONLY
+    degree: int = 3
+    weighted: bool = False
 
     @property
     def source(self) -> str:

@@ -1,6 +1,6 @@
 """Mean distances and mean kernels to each class, and the loss that makes distances of them."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.checks import check_choice
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.matching.losses import LeastSquares
 from pyquant.matching.pairwise import DISTANCES, KERNELS, Centres, check_bandwidth, median_distance
@@ -41,6 +42,7 @@ class PairwiseRepresentation(Representation):
         raise NotImplementedError
 
 
+@with_options
 class MeanDistance(PairwiseRepresentation):
     """The mean distance to each class's training rows. With `Energy` this is EDx or EDy.
 
@@ -51,12 +53,10 @@ class MeanDistance(PairwiseRepresentation):
     n_jobs : int or None
     """
 
-    def __init__(
-        self, distance: str = "euclidean", *, on: str = "features", n_jobs: int | None = None
-    ) -> None:
-        self.distance = distance
-        self.on = on
-        self.n_jobs = n_jobs
+    distance: str = "euclidean"
+    _: KW_ONLY
+    on: str = "features"
+    n_jobs: int | None = None
 
     def fit(self, data: Labelled) -> Self:
         check_choice("distance", self.distance, DISTANCES)
@@ -66,6 +66,7 @@ class MeanDistance(PairwiseRepresentation):
         return self.centres_.mean_distances(rows, self.distance)
 
 
+@with_options
 class MeanKernel(PairwiseRepresentation):
     """The mean kernel with each class's training rows. With `Energy` this is MMD.
 
@@ -80,18 +81,11 @@ class MeanKernel(PairwiseRepresentation):
     n_jobs : int or None
     """
 
-    def __init__(
-        self,
-        kernel: str = "gaussian",
-        bandwidth: float | None = None,
-        *,
-        on: str = "features",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.bandwidth = bandwidth
-        self.on = on
-        self.n_jobs = n_jobs
+    kernel: str = "gaussian"
+    bandwidth: float | None = None
+    _: KW_ONLY
+    on: str = "features"
+    n_jobs: int | None = None
 
     def fit(self, data: Labelled) -> Self:
         check_choice("kernel", self.kernel, (*KERNELS, "energy"))

@@ -1,6 +1,7 @@
 """Representations: features of a row whose mean describes a sample."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY
 from itertools import islice
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator
 from pyquant._ext.binning import bin_codes
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.checks import check_choice, check_count
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import indicator_rows
 from pyquant.limits import MAX_BINS, MAX_DENSE_CELLS
@@ -104,6 +106,7 @@ class RawMeans(Representation):
         return rows
 
 
+@with_options
 class Histogram(Representation):
     """Equal-width histograms of each probability or of each feature.
 
@@ -120,10 +123,10 @@ class Histogram(Representation):
         Compare cumulative histograms.
     """
 
-    def __init__(self, bins: Any = 8, *, on: str = "scores", cumulative: bool = False) -> None:
-        self.bins = bins
-        self.on = on
-        self.cumulative = cumulative
+    bins: Any = 8
+    _: KW_ONLY
+    on: str = "scores"
+    cumulative: bool = False
 
     @property
     def source(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pyquant._typing import Floats, Ints
 from pyquant.data.checks import check_number
+from pyquant.data.parameters import with_options
 from pyquant.matching.losses import Loss
 from pyquant.matching.problems import Problems
 
@@ -63,6 +64,7 @@ class Tikhonov(Penalty):
         return bends.T @ bends
 
 
+@with_options
 class WeightedSum(Loss):
     """Σ weight × loss, which `LeastSquares() + 0.01 * Tikhonov()` also builds.
 
@@ -76,9 +78,8 @@ class WeightedSum(Loss):
         Zero or more; all ones by default.
     """
 
-    def __init__(self, losses: Sequence[Loss] = (), weights: Sequence[float] | None = None) -> None:
-        self.losses = losses
-        self.weights = weights
+    losses: Sequence[Loss] = ()
+    weights: Sequence[float] | None = None
 
     def terms(self) -> list[tuple[float, Loss]]:
         weights = np.ones(len(self.losses)) if self.weights is None else np.ravel(self.weights)

@@ -1,7 +1,7 @@
 """The path that every quantifier follows: rows → scores → features → weighted samples → shares."""
 
 import os
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -14,28 +14,29 @@ from sklearn.frozen import FrozenEstimator
 from pyquant._typing import Array, Floats, Matrix, Seed, Table
 from pyquant.data.blanks import blank_rows, fill_blanks, filled_rows
 from pyquant.data.checks import as_seed, check_choice, check_count, listing
-from pyquant.design.stratified import Design
 from pyquant.data.inputs import Inputs, refuse_unusable, report_unusable
+from pyquant.data.parameters import with_options
+from pyquant.data.tables import Columns, as_table, is_chunked, take_rows
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.data.tables import Columns, as_table, is_chunked, take_rows
+from pyquant.design.stratified import Design
+from pyquant.design.surveys import share_covariance
 from pyquant.design.target import Target
 from pyquant.errors import IdentificationWarning, PyquantWarning, keep_warnings, mute_warnings, warn
 from pyquant.inference import shift
 from pyquant.inference.bootstrap import bootstrap, refit
 from pyquant.inference.delta import allow_for_bias, delta_method
 from pyquant.inference.diagnostics import Diagnostics, confusable_pairs
-from pyquant.scores.identification import unrecognised_classes
 from pyquant.inference.request import Request, Uncertainty, split_by_group
 from pyquant.inference.safeguards import safeguard, warn_of_grouping_features
 from pyquant.inference.shift import ShiftCheck
-from pyquant.design.surveys import share_covariance
 from pyquant.limits import MAX_REPLICATES
 from pyquant.matching.representations import dense
 from pyquant.methods.hooks import Hooks
 from pyquant.methods.traits import FEATURE_SOURCES
 from pyquant.methods.traits import Traits as Traits
 from pyquant.results.result import Result
+from pyquant.scores.identification import unrecognised_classes
 from pyquant.scores.precomputed import PrecomputedOutput
 from pyquant.scores.scorers import (
     OutputScorer,
@@ -49,6 +50,7 @@ from pyquant.wording import code
 VALUES_PER_BATCH = 4_000_000  # bounds memory, and the time until Ctrl-C is noticed
 
 
+@with_options
 class Quantifier(Hooks):
     """The base of all methods. A subclass declares `traits` and writes `_learn` and `_solve`.
 
@@ -77,7 +79,9 @@ class Quantifier(Hooks):
     warnings_ : the warnings raised by `fit`
     """
 
-    _training_rows: Labelled | None
+    _: KW_ONLY
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
     def fit(
         self,
@@ -453,23 +457,14 @@ class Quantifier(Hooks):
         )
 
 
+@with_options
 class ClassifierQuantifier(Quantifier):
     """A method whose only options are those that every classifier-based method has."""
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.classifier = classifier
-        self.cv = cv
-        self.score_type = score_type
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    classifier: Any = None
+    _: KW_ONLY
+    cv: Any = 5
+    score_type: str | None = None
 
 
 def _fit_again(template: Quantifier, X: Table, data: Labelled) -> tuple[Quantifier, Matrix]:

@@ -1,17 +1,18 @@
 """Classify and count with a posterior for the shares and the error rates."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyquant._typing import Floats, Matrix, Seed, Table
-from pyquant.design.stratified import Design
-from pyquant.design.labelled import Labelled
+from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.labels import one_hot
-from pyquant.design.samples import Samples, indicator_rows
+from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples, indicator_rows
+from pyquant.design.stratified import Design
 from pyquant.design.target import Target
 from pyquant.inference.confusion import ConfusionModel, Sampler, read_error_prior, read_prior
 from pyquant.inference.delta import target_source
@@ -21,6 +22,7 @@ from pyquant.inference.request import Moments, Request, Uncertainty
 from pyquant.methods.base import ClassifierQuantifier, Traits
 
 
+@with_options
 class BayesianCC(ClassifierQuantifier):
     """Bayesian adjusted count (Ziegler and Czyż 2023): the posterior mean of the shares.
 
@@ -50,28 +52,12 @@ class BayesianCC(ClassifierQuantifier):
     traits = Traits("counting", "label", resamples_training=False, cov_types=("posterior",))
     _reduction = "counts"
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        prior: Any = 1.0,
-        error_prior: Any = 1.0,
-        draws: int = 1000,
-        warmup: int = 200,
-        chains: int = 4,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.prior = prior
-        self.error_prior = error_prior
-        self.draws = draws
-        self.warmup = warmup
-        self.chains = chains
+    _: KW_ONLY
+    prior: Any = 1.0
+    error_prior: Any = 1.0
+    draws: int = 1000
+    warmup: int = 200
+    chains: int = 4
 
     def posterior_draws(
         self, X: Any, *, weights: Any = None, freq_weights: Any = None

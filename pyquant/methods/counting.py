@@ -1,15 +1,16 @@
 """Classify, count and correct (review §6.1-6.4)."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
 
-from pyquant._typing import Floats, Matrix, Seed, Table
+from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.checks import check_choice
-from pyquant.design.stratified import Design
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
+from pyquant.design.stratified import Design
 from pyquant.errors import IdentificationWarning, SolverError, warn
 from pyquant.inference.request import Moments
 from pyquant.matching.losses import LeastSquares, Loss
@@ -87,33 +88,17 @@ class PCC(MeanPosterior, PlainCount, ClassifierQuantifier):
     traits = plain_count_traits("counting", "probability")
 
 
+@with_options
 class AdjustedCount(MatchingQuantifier, ClassifierQuantifier):
     """Solves q = Mp, where q is the target's mean output and column j of M is class j's."""
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        cv: Any = 5,
-        adjustment: str = "inversion",
-        solver: str = "minimize",
-        norm: str = "clip",
-        bounds: Any = None,
-        constraints: Any = None,
-        engine: str = "auto",
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.adjustment = adjustment
-        self.solver = solver
-        self.norm = norm
-        self.bounds = bounds
-        self.constraints = constraints
-        self.engine = engine
+    _: KW_ONLY
+    adjustment: str = "inversion"
+    solver: str = "minimize"
+    norm: str = "clip"
+    bounds: Any = None
+    constraints: Any = None
+    engine: str = "auto"
 
     def _loss(self) -> Loss:
         return LeastSquares()

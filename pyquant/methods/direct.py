@@ -1,15 +1,17 @@
 """Divergences estimated directly, from a density ratio or difference (review §8.6)."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 
-from pyquant._typing import Array, Floats, Ints, Matrix, Seed
+from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.data.checks import check_count, check_number
-from pyquant.design.stratified import Design
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
 from pyquant.inference.request import Moments
 from pyquant.matching.pairwise import check_bandwidth, distance_matrix, median_distance
 from pyquant.matching.problems import Problems, solve_least_squares
@@ -23,6 +25,7 @@ PENALTIES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0)
 TRAITS = Traits("direct", "features", resamples_training=False)
 
 
+@with_options
 class DirectQuantifier(Quantifier):
     """Models on the basis ψ_l(x) = exp(−‖x − c_l‖²/2σ²) of standardised features (review eq. 66).
 
@@ -52,20 +55,10 @@ class DirectQuantifier(Quantifier):
 
     _reduction = "means"
 
-    def __init__(
-        self,
-        *,
-        bandwidth: Any = None,
-        penalty: Any = None,
-        n_centres: int = 100,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.penalty = penalty
-        self.n_centres = n_centres
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    bandwidth: Any = None
+    penalty: Any = None
+    n_centres: int = 100
 
     def _spectrum(
         self, basis: Floats, weights: Floats, centres: Matrix, bandwidth: float

@@ -1,14 +1,15 @@
 """Least energy distance or maximum mean discrepancy (review §8.6)."""
 
-from typing import Any
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from pyquant._typing import Floats, Matrix, Seed
+from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_choice
-from pyquant.design.stratified import Design
 from pyquant.data.features import TableEncoder
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
+from pyquant.design.stratified import Design
 from pyquant.inference.request import Moments
 from pyquant.matching.kernels import (
     Energy,
@@ -75,6 +76,7 @@ class FeatureDiscrepancy(DiscrepancyQuantifier):
         return self._held_out_moments()
 
 
+@with_options
 class EDy(DiscrepancyQuantifier, ClassifierQuantifier):
     """Least energy distance between the posteriors of the target and of a mixture of the classes.
 
@@ -92,26 +94,15 @@ class EDy(DiscrepancyQuantifier, ClassifierQuantifier):
 
     traits = Traits("direct", "probability", resamples_training=False)
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        distance: str = "manhattan",
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.distance = distance
+    _: KW_ONLY
+    distance: str = "manhattan"
 
     def _representation(self) -> PairwiseRepresentation:
         check_choice("distance", self.distance, DISTANCES)
         return MeanDistance(self.distance, on="scores", n_jobs=self.n_jobs)
 
 
+@with_options
 class EDx(FeatureDiscrepancy):
     """Least energy distance between the features of the target and of a mixture of the classes.
 
@@ -131,23 +122,15 @@ class EDx(FeatureDiscrepancy):
 
     traits = Traits("direct", "features", resamples_training=False)
 
-    def __init__(
-        self,
-        *,
-        distance: str = "manhattan",
-        standardize: bool = False,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.distance = distance
-        self.standardize = standardize
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    distance: str = "manhattan"
+    standardize: bool = False
 
     def _representation(self) -> PairwiseRepresentation:
         return MeanDistance(self.distance, n_jobs=self.n_jobs)
 
 
+@with_options
 class MMD(FeatureDiscrepancy):
     """Least maximum mean discrepancy between the target and a mixture of the classes.
 
@@ -169,20 +152,10 @@ class MMD(FeatureDiscrepancy):
 
     traits = Traits("direct", "features", resamples_training=False)
 
-    def __init__(
-        self,
-        *,
-        kernel: str = "gaussian",
-        bandwidth: float | None = None,
-        standardize: bool = True,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.bandwidth = bandwidth
-        self.standardize = standardize
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    kernel: str = "gaussian"
+    bandwidth: float | None = None
+    standardize: bool = True
 
     def _representation(self) -> PairwiseRepresentation:
         return MeanKernel(self.kernel, self.bandwidth, n_jobs=self.n_jobs)

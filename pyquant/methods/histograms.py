@@ -1,21 +1,22 @@
 """Matching distributions of scores or of features (review §8.3-8.4)."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from pyquant._ext.affinity import median_hellinger_share
-from pyquant._typing import Floats, Matrix, Seed
+from pyquant._typing import Floats, Matrix
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.scores.identification import discriminant_scores
 from pyquant.matching import simplex
 from pyquant.matching.losses import Hellinger, Loss, PPArea, SquaredHellinger
 from pyquant.matching.representations import Histogram, Representation, ScoreRanks
 from pyquant.methods.base import ClassifierQuantifier, Traits
 from pyquant.methods.matching import MatchingQuantifier, as_loss
+from pyquant.scores.identification import discriminant_scores
 
 SWEPT_BINS = tuple(range(10, 111, 10))
 RESAMPLED = ("bootstrap", "refit")
@@ -71,6 +72,7 @@ class HistogramMatching(MatchingQuantifier):
         return estimates[0] if len(counts) == 1 else simplex.clip(np.median(estimates, axis=0))
 
 
+@with_options
 class HDy(HistogramMatching, ClassifierQuantifier):
     """Least Hellinger distance between histograms of posteriors (González-Castro et al. 2013).
 
@@ -87,20 +89,8 @@ class HDy(HistogramMatching, ClassifierQuantifier):
 
     traits = Traits("matching", "probability")
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        bins: Any = SWEPT_BINS,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.bins = bins
+    _: KW_ONLY
+    bins: Any = SWEPT_BINS
 
     def _representation(self) -> Representation:
         return Histogram(self.bins)
@@ -109,6 +99,7 @@ class HDy(HistogramMatching, ClassifierQuantifier):
         return Hellinger()
 
 
+@with_options
 class HDx(HistogramMatching):
     """Least mean Hellinger distance between histograms of the features, with no classifier.
 
@@ -125,12 +116,8 @@ class HDx(HistogramMatching):
 
     traits = Traits("matching", "raw-features")
 
-    def __init__(
-        self, *, bins: Any = SWEPT_BINS, random_state: Seed = 0, n_jobs: int | None = None
-    ) -> None:
-        self.bins = bins
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    bins: Any = SWEPT_BINS
 
     def _representation(self) -> Representation:
         return Histogram(self.bins, on="features")
@@ -139,6 +126,7 @@ class HDx(HistogramMatching):
         return Hellinger()
 
 
+@with_options
 class DMy(HistogramMatching, ClassifierQuantifier):
     """Distribution matching on posteriors: the least mean divergence of their histograms.
 
@@ -156,24 +144,10 @@ class DMy(HistogramMatching, ClassifierQuantifier):
 
     traits = Traits("matching", "probability")
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        bins: Any = 8,
-        divergence: Loss | str = "hellinger",
-        cumulative: bool = False,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.bins = bins
-        self.divergence = divergence
-        self.cumulative = cumulative
+    _: KW_ONLY
+    bins: Any = 8
+    divergence: Loss | str = "hellinger"
+    cumulative: bool = False
 
     def _representation(self) -> Representation:
         return Histogram(self.bins, cumulative=self.cumulative)
@@ -182,6 +156,7 @@ class DMy(HistogramMatching, ClassifierQuantifier):
         return as_loss("divergence", self.divergence)
 
 
+@with_options
 class DyS(HistogramMatching, ClassifierQuantifier):
     """The share of two classes whose mixture of score histograms is nearest the target's.
 
@@ -200,22 +175,9 @@ class DyS(HistogramMatching, ClassifierQuantifier):
 
     traits = Traits("matching", "probability", multiclass=False)
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        bins: Any = 8,
-        divergence: Loss | str = "hellinger",
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.bins = bins
-        self.divergence = divergence
+    _: KW_ONLY
+    bins: Any = 8
+    divergence: Loss | str = "hellinger"
 
     def _representation(self) -> Representation:
         return Histogram(self.bins)
@@ -224,25 +186,16 @@ class DyS(HistogramMatching, ClassifierQuantifier):
         return as_loss("divergence", self.divergence)
 
 
+@with_options
 class DMx(HistogramMatching):
     """Distribution matching on the features, binned as in `HDx`. The parameters are `DMy`'s."""
 
     traits = Traits("matching", "raw-features")
 
-    def __init__(
-        self,
-        *,
-        bins: Any = 8,
-        divergence: Loss | str = "hellinger",
-        cumulative: bool = False,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.bins = bins
-        self.divergence = divergence
-        self.cumulative = cumulative
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    bins: Any = 8
+    divergence: Loss | str = "hellinger"
+    cumulative: bool = False
 
     def _representation(self) -> Representation:
         return Histogram(self.bins, on="features", cumulative=self.cumulative)

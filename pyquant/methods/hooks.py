@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 
 from pyquant._typing import Array, Floats, Matrix, Seed
-from pyquant.design.stratified import Design
 from pyquant.data.features import TableEncoder
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
-from pyquant.scores.identification import discriminant_scores
+from pyquant.design.stratified import Design
 from pyquant.inference.request import Moments
 from pyquant.matching.constraints import Constraints
 from pyquant.methods.traits import FEATURE_SOURCES, Traits
+from pyquant.scores.identification import discriminant_scores
 from pyquant.scores.scorers import (
     FeatureScorer,
     Scorer,

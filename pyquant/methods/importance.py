@@ -1,17 +1,19 @@
 """Estimating the importance weights w = target share / training share of each class."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from pyquant._typing import Floats, Matrix, Seed
+from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_choice, check_number
-from pyquant.design.stratified import Design
+from pyquant.data.parameters import with_options
+from pyquant.data.tables import as_table
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
-from pyquant.data.tables import as_table
+from pyquant.design.stratified import Design
 from pyquant.design.target import Target
 from pyquant.inference.request import Moments
 from pyquant.matching.representations import dense
@@ -71,6 +73,7 @@ class ImportanceQuantifier(ClassifierQuantifier):
         return pd.Series(ratios, target.index(self.classes_), name="importance_weight")
 
 
+@with_options
 class BBSE(ImportanceQuantifier):
     """Black box shift estimation (Lipton et al. 2018): importance weights from Cw = q.
 
@@ -88,22 +91,11 @@ class BBSE(ImportanceQuantifier):
 
     traits = Traits("importance", "label")
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        soft: bool = False,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.soft = soft
+    _: KW_ONLY
+    soft: bool = False
 
 
+@with_options
 class RLLS(ImportanceQuantifier):
     """Regularised learning under label shift: `BBSE` with its weights shrunk toward one.
 
@@ -126,24 +118,10 @@ class RLLS(ImportanceQuantifier):
 
     traits = Traits("importance", "probability")
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        alpha: float = 0.01,
-        delta: float = 0.05,
-        soft: bool = True,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.alpha = alpha
-        self.delta = delta
-        self.soft = soft
+    _: KW_ONLY
+    alpha: float = 0.01
+    delta: float = 0.05
+    soft: bool = True
 
     def _check_options(self) -> None:
         super()._check_options()

@@ -1,20 +1,21 @@
 """Estimate the shares, adapt the classifier to them, and estimate again (review §8.2)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from pyquant._typing import Floats, Ints, Matrix, Seed, Table
+from pyquant._typing import Floats, Ints, Matrix, Table
 from pyquant.data.checks import check_choice, check_count
-from pyquant.design.stratified import Design
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import one_hot
-from pyquant.design.samples import Samples
+from pyquant.data.parameters import with_options
 from pyquant.data.tables import take_rows
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
 from pyquant.errors import ConvergenceWarning, mute_warnings, warn
 from pyquant.inference.diagnostics import Diagnostics
 from pyquant.inference.request import Moments
@@ -165,25 +166,13 @@ class IterativeQuantifier(ClassifierQuantifier):
         return super()._diagnose(X, self._first(scores) if self.retrain else scores, design)
 
 
+@with_options
 class CostIteration(IterativeQuantifier):
     """Xue and Weiss's iteration, in which a subclass decides whether counts are adjusted."""
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        iterations: int = 3,
-        retrain: bool = False,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.iterations = iterations
-        self.retrain = retrain
+    _: KW_ONLY
+    iterations: int = 3
+    retrain: bool = False
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -248,6 +237,7 @@ class CDEAC(CostIteration):
     traits = _traits(multiclass=False)
 
 
+@with_options
 class VuceticObradovic(IterativeQuantifier):
     """Bootstrap estimates of the shares, with the classifier adapted to each in turn.
 
@@ -275,24 +265,10 @@ class VuceticObradovic(IterativeQuantifier):
 
     traits = _traits(multiclass=True)
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        draws: int = 200,
-        max_iter: int = 20,
-        retrain: bool = False,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.draws = draws
-        self.max_iter = max_iter
-        self.retrain = retrain
+    _: KW_ONLY
+    draws: int = 200
+    max_iter: int = 20
+    retrain: bool = False
 
     def _check_options(self) -> None:
         super()._check_options()

@@ -1,14 +1,15 @@
 """Mixtures of kernel density estimates of the posteriors (Moreo, González and del Coz 2023)."""
 
-from typing import Any
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from pyquant._typing import Floats, Matrix, Seed
+from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_count
-from pyquant.design.stratified import Design
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
 from pyquant.inference.request import Moments
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.pairwise import check_bandwidth
@@ -22,23 +23,12 @@ MAX_DRAWS = 1_000_000
 TRAITS = Traits("kernel-density", "probability", resamples_training=False)
 
 
+@with_options
 class KernelDensityQuantifier(ClassifierQuantifier):
     """Class k's density f_k is the mean of Gaussians centred on its held-out posteriors."""
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        bandwidth: float = 0.1,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.bandwidth = bandwidth
+    _: KW_ONLY
+    bandwidth: float = 0.1
 
     def _check_options(self) -> None:
         check_bandwidth(self.bandwidth)
@@ -118,6 +108,7 @@ class KDEyCS(KernelDensityQuantifier):
         return Moments(held_out @ combination, rows @ combination)
 
 
+@with_options
 class KDEyHD(KernelDensityQuantifier):
     """Least Hellinger distance between kernel density estimates of the posteriors.
 
@@ -138,26 +129,8 @@ class KDEyHD(KernelDensityQuantifier):
 
     traits = TRAITS
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        bandwidth: float = 0.1,
-        draws: int = 10_000,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier,
-            bandwidth=bandwidth,
-            cv=cv,
-            score_type=score_type,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
-        self.draws = draws
+    _: KW_ONLY
+    draws: int = 10_000
 
     def _check_options(self) -> None:
         super()._check_options()

@@ -1,20 +1,20 @@
 """King and Lu's regression on symptom profiles (review §8.5)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from pyquant._ext.profiles import profile_equations
-from pyquant._typing import Floats, Ints, Matrix, Seed, Table
+from pyquant._typing import Floats, Ints, Matrix, Table
 from pyquant.data.checks import check_choice, check_count, listing
+from pyquant.data.parameters import with_options
+from pyquant.data.symptoms import Binariser
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.data.symptoms import Binariser
 from pyquant.errors import mute_warnings
 from pyquant.inference.delta import delta_method
-from pyquant.scores.identification import discriminant_scores
 from pyquant.inference.intervals import SpanningIntervals
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.limits import MAX_SUBSETS
@@ -23,6 +23,7 @@ from pyquant.matching.losses import LeastSquares
 from pyquant.matching.solver import Solver
 from pyquant.methods.base import Quantifier, Traits
 from pyquant.methods.counting import PACC
+from pyquant.scores.identification import discriminant_scores
 from pyquant.scores.scorers import FeatureScorer
 
 MAX_SUBSET_SIZE = 39  # a profile is a base-3 number in 63 bits
@@ -68,6 +69,7 @@ def _yes(answers: Matrix) -> Matrix:
     return (answers == 1).astype(float)
 
 
+@with_options
 class KingLu(Quantifier):
     """King and Lu (2008) for verbal autopsies; Hopkins and King (2010) for word indicators.
 
@@ -103,28 +105,14 @@ class KingLu(Quantifier):
 
     traits = Traits("profiles", "raw-features", cov_types=("bootstrap", "refit"))
 
-    def __init__(
-        self,
-        *,
-        n_subsets: int = 300,
-        subset_size: int | None = None,
-        missing: str = "no",
-        binarize: str | None = "median",
-        bounds: Any = None,
-        constraints: Any = None,
-        engine: str = "auto",
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_subsets = n_subsets
-        self.subset_size = subset_size
-        self.missing = missing
-        self.binarize = binarize
-        self.bounds = bounds
-        self.constraints = constraints
-        self.engine = engine
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    n_subsets: int = 300
+    subset_size: int | None = None
+    missing: str = "no"
+    binarize: str | None = "median"
+    bounds: Any = None
+    constraints: Any = None
+    engine: str = "auto"
 
     def _check_options(self) -> None:
         check_choice("missing", self.missing, MISSING_RULES)

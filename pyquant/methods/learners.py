@@ -12,9 +12,9 @@ from joblib import Parallel, delayed
 from pyquant._progress import progress
 from pyquant._typing import Floats, Ints, Matrix, Table
 from pyquant.data.checks import check_choice
+from pyquant.data.tables import take_rows
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.data.tables import take_rows
 from pyquant.errors import mute_warnings
 from pyquant.methods.base import Quantifier, Traits
 from pyquant.methods.counting import PACC, PlainCount

@@ -1,19 +1,21 @@
 """Maximum likelihood of a mixture whose components are known up to a factor for each row."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyquant._typing import Floats, Matrix, Seed
+from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_choice, check_number
-from pyquant.design.stratified import Design
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import class_vector
-from pyquant.design.samples import Samples
+from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table
-from pyquant.design.target import Target
+from pyquant.design.labelled import Labelled
 from pyquant.design.lazy import by_rows
+from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
+from pyquant.design.target import Target
 from pyquant.inference.request import Moments, split_by_group
 from pyquant.matching.problems import solve_likelihood
 from pyquant.methods.base import ClassifierQuantifier, Quantifier, Traits
@@ -84,6 +86,7 @@ class LikelihoodQuantifier(Quantifier):
         return pd.DataFrame(joint / joint.sum(axis=1, keepdims=True), index, self.classes_)
 
 
+@with_options
 class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
     """Expectation maximisation (Saerens et al. 2002; review eq. 50-53).
 
@@ -115,26 +118,11 @@ class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
     traits = Traits("likelihood", "probability", needs_validation=False, resamples_training=False)
     _reduction = "likelihood"
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        cv: Any = 5,
-        exact_train_prev: bool = True,
-        calibration: str | None = None,
-        train_shares: Any = None,
-        prior_rows: float = 0,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.exact_train_prev = exact_train_prev
-        self.calibration = calibration
-        self.train_shares = train_shares
-        self.prior_rows = prior_rows
+    _: KW_ONLY
+    exact_train_prev: bool = True
+    calibration: str | None = None
+    train_shares: Any = None
+    prior_rows: float = 0
 
     def _needs_validation(self) -> bool:
         return self.calibration is not None or not self.exact_train_prev

@@ -1,20 +1,20 @@
 """Methods that match a mixture of the classes' mean representations to the target's."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from pyquant._typing import Floats, Matrix, Seed
+from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_choice
-from pyquant.design.stratified import Design
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.target import Target
-from pyquant.scores.identification import discriminant_scores, fold_codes
-from pyquant.inference.request import Moments, Request
+from pyquant.design.stratified import Design
 from pyquant.design.surveys import TRACE_WEIGHT
+from pyquant.design.target import Target
+from pyquant.inference.request import Moments, Request
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.losses import Loss
 from pyquant.matching.names import LOSSES, REPRESENTATIONS
@@ -22,6 +22,7 @@ from pyquant.matching.problems import Problems
 from pyquant.matching.representations import Representation
 from pyquant.matching.solver import Solver
 from pyquant.methods.base import FEATURE_SOURCES, Quantifier, Traits
+from pyquant.scores.identification import discriminant_scores, fold_codes
 
 SOURCES = ("label", "probability", "decision", *FEATURE_SOURCES)
 INSTRUMENT_FOLDS = 11  # odd, so that of any two folds exactly one learns from the other
@@ -136,6 +137,7 @@ class MatchingQuantifier(Quantifier):
         return Moments(training, rows @ np.mean(combinations, axis=0))
 
 
+@with_options
 class Composite(MatchingQuantifier):
     """Any representation with any loss: Firat's (2016) framework, review eq. 45.
 
@@ -161,30 +163,15 @@ class Composite(MatchingQuantifier):
 
     traits = Traits("matching", "probability")
 
-    def __init__(
-        self,
-        representation: Representation | str = "posteriors",
-        loss: Loss | str = "least-squares",
-        *,
-        classifier: Any = None,
-        bounds: Any = None,
-        constraints: Any = None,
-        engine: str = "auto",
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.representation = representation
-        self.loss = loss
-        self.classifier = classifier
-        self.bounds = bounds
-        self.constraints = constraints
-        self.engine = engine
-        self.cv = cv
-        self.score_type = score_type
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    representation: Representation | str = "posteriors"
+    loss: Loss | str = "least-squares"
+    _: KW_ONLY
+    classifier: Any = None
+    bounds: Any = None
+    constraints: Any = None
+    engine: str = "auto"
+    cv: Any = 5
+    score_type: str | None = None
 
     def _representation(self) -> Representation:
         if isinstance(self.representation, Representation):

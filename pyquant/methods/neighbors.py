@@ -1,6 +1,6 @@
 """Proportion-weighted nearest neighbours (review §7.2)."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,9 +12,10 @@ from sklearn.utils import gen_batches
 from pyquant._ext.pairwise import nearest_centres
 from pyquant._ext.voting import weighted_votes
 from pyquant._threads import thread_count
-from pyquant._typing import Array, Floats, Ints, Matrix, Seed, Table
+from pyquant._typing import Array, Floats, Ints, Matrix, Table
 from pyquant.data.checks import check_choice, check_count, check_number, generator
 from pyquant.data.features import TableEncoder
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.matching.losses import LeastSquares, Loss
 from pyquant.matching.pairwise import DISTANCES, distance_matrix, rows_per_call
@@ -124,6 +125,7 @@ class NeighborVote:
         return KDTree(self.rows)
 
 
+@with_options
 class PWK(MatchingQuantifier):
     """Weighted k nearest neighbours with the adjusted count (Barranquero et al. 2013).
 
@@ -148,22 +150,11 @@ class PWK(MatchingQuantifier):
 
     traits = Traits("neighbors", "features")
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 10,
-        alpha: float | None = None,
-        metric: str = "euclidean",
-        standardize: bool = True,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.alpha = alpha
-        self.metric = metric
-        self.standardize = standardize
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    n_neighbors: int = 10
+    alpha: float | None = None
+    metric: str = "euclidean"
+    standardize: bool = True
 
     def _representation(self) -> Representation:
         return Labels()

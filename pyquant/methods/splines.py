@@ -1,6 +1,8 @@
 """Matching B-spline densities of the features (review §8.4)."""
 
-from pyquant._typing import Seed
+from dataclasses import KW_ONLY
+
+from pyquant.data.parameters import with_options
 from pyquant.matching.expansions import BSplines
 from pyquant.matching.losses import LeastSquares, Loss
 from pyquant.matching.representations import Representation
@@ -8,6 +10,7 @@ from pyquant.methods.base import Traits
 from pyquant.methods.matching import MatchingQuantifier
 
 
+@with_options
 class HoferKrempl(MatchingQuantifier):
     """Least squares between B-spline densities of the features (Hofer and Krempl 2013).
 
@@ -29,20 +32,10 @@ class HoferKrempl(MatchingQuantifier):
 
     traits = Traits("matching", "raw-features")
 
-    def __init__(
-        self,
-        *,
-        n_splines: int = 8,
-        degree: int = 3,
-        weighted: bool = True,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_splines = n_splines
-        self.degree = degree
-        self.weighted = weighted
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    n_splines: int = 8
+    degree: int = 3
+    weighted: bool = True
 
     def _representation(self) -> Representation:
         return BSplines(self.n_splines, degree=self.degree, weighted=self.weighted)

@@ -7,16 +7,16 @@ import numpy as np
 from pyquant._ext.binning import bin_codes
 from pyquant._ext.sweep import median_adjusted_count
 from pyquant._typing import Array, Floats, Ints, Matrix, Table
-from pyquant.design.stratified import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.errors import IdentificationWarning, warn
-from pyquant.scores.identification import fold_codes
-from pyquant.inference.request import Moments
+from pyquant.design.stratified import Design
 from pyquant.design.surveys import TRACE_WEIGHT
+from pyquant.errors import IdentificationWarning, warn
+from pyquant.inference.request import Moments
 from pyquant.matching import sweeps
 from pyquant.matching.sweeps import Policy, Rates, adjusted_shares
 from pyquant.methods.base import ClassifierQuantifier, Traits
+from pyquant.scores.identification import fold_codes
 from pyquant.scores.scorers import OutputScorer
 
 SELECTION_FOLDS = 10

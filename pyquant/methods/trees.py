@@ -1,6 +1,6 @@
 """Quantification trees and their forest (Milli et al. 2013; review §7.1)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,9 +9,10 @@ from scipy import sparse
 
 from pyquant._ext.trees import grow_tree, tree_labels
 from pyquant._progress import progress
-from pyquant._typing import Floats, Ints, Matrix, Seed, Table
+from pyquant._typing import Floats, Ints, Matrix, Table
 from pyquant.data.checks import check_choice, check_count, generator
 from pyquant.data.features import TableEncoder
+from pyquant.data.parameters import with_options
 from pyquant.limits import MAX_DENSE_CELLS
 from pyquant.methods.learners import Learner, Train, learner_traits
 from pyquant.scores.scorers import Scorer
@@ -56,6 +57,7 @@ class TreeVotes:
         return votes / len(self.trees)
 
 
+@with_options
 class QuantificationTree(Learner):
     """A decision tree whose splits balance false positives against false negatives (Milli et al.
     2013; review eq. 39-41), and the share of rows that it predicts in each class.
@@ -83,24 +85,12 @@ class QuantificationTree(Learner):
 
     traits = learner_traits("trees", multiclass=True)
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "classification-quantification",
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        adjust: bool = False,
-        cv: Any = 5,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.adjust = adjust
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    criterion: str = "classification-quantification"
+    max_depth: int | None = None
+    min_samples_leaf: int = 1
+    adjust: bool = False
+    cv: Any = 5
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -147,6 +137,7 @@ class QuantificationTree(Learner):
         return Tree(columns[used], features, thresholds, children, majorities)
 
 
+@with_options
 class QuantificationForest(QuantificationTree):
     """The mean estimate of quantification trees on random sets of features (Milli et al. 2013;
     review §7.1).
@@ -168,30 +159,9 @@ class QuantificationForest(QuantificationTree):
 
     traits = learner_traits("trees", multiclass=True)
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 100,
-        max_features: int | None = None,
-        criterion: str = "classification-quantification",
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        adjust: bool = False,
-        cv: Any = 5,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            criterion=criterion,
-            max_depth=max_depth,
-            min_samples_leaf=min_samples_leaf,
-            adjust=adjust,
-            cv=cv,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
-        self.n_estimators = n_estimators
-        self.max_features = max_features
+    _: KW_ONLY
+    n_estimators: int = 100
+    max_features: int | None = None
 
     def _column_sets(self, width: int) -> list[Ints]:
         count = check_count("n_estimators", self.n_estimators, 1, MAX_TREES)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from pyquant._progress import progress
 from pyquant._typing import Array, Floats, Ints, Seed
 from pyquant.data.checks import as_column, as_seed, check_count, check_number, generator
-from pyquant.design.labelled import Labelled
+from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table
+from pyquant.design.labelled import Labelled
 from pyquant.design.training import Reading
 from pyquant.neural._backend import require_torch
 from pyquant.scores.crossfit import hold_out
@@ -24,37 +26,22 @@ UNKNOWN = 1  # the code of a word outside the vocabulary; 0 is padding
 TEXTS_AT_ONCE = 256
 
 
+@with_options
 class _TextClassifier(ClassifierMixin, BaseEstimator):
-    def __init__(
-        self,
-        *,
-        word_size: int = 100,
-        hidden_size: int = 128,
-        embedding_size: int = 100,
-        min_df: int = 2,
-        max_length: int = 300,
-        dropout: float = 0.5,
-        learning_rate: float = 1e-3,
-        batch_size: int = 32,
-        epochs: int = 200,
-        patience: int = 10,
-        validation_fraction: float = 0.15,
-        device: Any = "cpu",
-        random_state: Seed = 0,
-    ) -> None:
-        self.word_size = word_size
-        self.hidden_size = hidden_size
-        self.embedding_size = embedding_size
-        self.min_df = min_df
-        self.max_length = max_length
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.epochs = epochs
-        self.patience = patience
-        self.validation_fraction = validation_fraction
-        self.device = device
-        self.random_state = random_state
+    _: KW_ONLY
+    word_size: int = 100
+    hidden_size: int = 128
+    embedding_size: int = 100
+    min_df: int = 2
+    max_length: int = 300
+    dropout: float = 0.5
+    learning_rate: float = 1e-3
+    batch_size: int = 32
+    epochs: int = 200
+    patience: int = 10
+    validation_fraction: float = 0.15
+    device: Any = "cpu"
+    random_state: Seed = 0
 
     def _network(self) -> Any:
         raise NotImplementedError
@@ -185,6 +172,7 @@ class LSTMClassifier(_TextClassifier):
         return RecurrentText(*self._sizes())
 
 
+@with_options
 class CNNClassifier(_TextClassifier):
     """Convolutions over learnt word vectors. Each filter's peak over the text feeds the embedding.
 
@@ -192,40 +180,8 @@ class CNNClassifier(_TextClassifier):
     parameters are those of `LSTMClassifier`.
     """
 
-    def __init__(
-        self,
-        *,
-        spans: tuple[int, ...] = (3, 5, 7),
-        word_size: int = 100,
-        hidden_size: int = 128,
-        embedding_size: int = 100,
-        min_df: int = 2,
-        max_length: int = 300,
-        dropout: float = 0.5,
-        learning_rate: float = 1e-3,
-        batch_size: int = 32,
-        epochs: int = 200,
-        patience: int = 10,
-        validation_fraction: float = 0.15,
-        device: Any = "cpu",
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(
-            word_size=word_size,
-            hidden_size=hidden_size,
-            embedding_size=embedding_size,
-            min_df=min_df,
-            max_length=max_length,
-            dropout=dropout,
-            learning_rate=learning_rate,
-            batch_size=batch_size,
-            epochs=epochs,
-            patience=patience,
-            validation_fraction=validation_fraction,
-            device=device,
-            random_state=random_state,
-        )
-        self.spans = spans
+    _: KW_ONLY
+    spans: tuple[int, ...] = (3, 5, 7)
 
     def _network(self) -> Any:
         from pyquant.neural._networks import ConvolutionalText

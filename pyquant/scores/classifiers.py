@@ -18,9 +18,9 @@ from pyquant._threads import blas_threads_for
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.checks import listing
 from pyquant.data.features import TableEncoder
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import match_labels
 from pyquant.data.tables import Columns, take_rows
+from pyquant.design.labelled import Labelled
 from pyquant.errors import DataWarning, warn
 
 OUTPUTS = {"label": "predict", "probability": "predict_proba", "decision": "decision_function"}

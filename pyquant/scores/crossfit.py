@@ -10,8 +10,8 @@ from sklearn.frozen import FrozenEstimator
 
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.copies import in_common_patterns
-from pyquant.design.labelled import Labelled
 from pyquant.data.tables import take_rows
+from pyquant.design.labelled import Labelled
 from pyquant.errors import mute_warnings
 from pyquant.scores.classifiers import (
     ClassifierOutput,

@@ -10,10 +10,10 @@ from scipy import sparse
 from pyquant._ext.probabilities import sum_columns, sum_rows
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.checks import check_choice, listing, plain, refuse_rows
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import are_own_positions, match_labels
 from pyquant.data.spelling import positions_among
 from pyquant.data.tables import Columns
+from pyquant.design.labelled import Labelled
 from pyquant.wording import option
 
 SCORE_TYPES = ("label", "probability", "decision")

@@ -15,10 +15,10 @@ from sklearn.preprocessing import FunctionTransformer
 from pyquant._typing import Array, Floats, Matrix, Table
 from pyquant.data.checks import listing
 from pyquant.data.features import TableEncoder
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import one_hot
-from pyquant.design.samples import Samples
 from pyquant.data.tables import Columns
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.design.training import Reading
 from pyquant.scores.calibration import Calibration
 from pyquant.scores.classifiers import ClassifierOutput, default_classifier, training_columns

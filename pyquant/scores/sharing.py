@@ -21,8 +21,8 @@ from typing import Any, TypeVar
 from sklearn.frozen import FrozenEstimator
 
 from pyquant._typing import Array, Ints, Table
-from pyquant.design.labelled import Labelled
 from pyquant.data.tables import take_rows
+from pyquant.design.labelled import Labelled
 
 Value = TypeVar("Value")
 

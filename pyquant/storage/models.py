@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyquant.io.atomic import replacing
 from pyquant.data.inputs import Inputs
-from pyquant.design.labelled import Labelled
 from pyquant.data.spelling import as_names
+from pyquant.design.labelled import Labelled
 from pyquant.errors import keep_warnings, mute_warnings, warn
+from pyquant.io.atomic import replacing
 from pyquant.methods.base import Quantifier
 from pyquant.storage import StorageWarning, basics, estimators
 from pyquant.storage.archive import ArchiveReader, ArchiveWriter

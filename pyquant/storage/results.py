@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from pyquant.io.atomic import replacing
 from pyquant.data.checks import plain
+from pyquant.io.atomic import replacing
 from pyquant.results.result import Result
 from pyquant.storage import basics
 from pyquant.storage.records import RESULT_RECORDS

@@ -12,8 +12,8 @@ from scipy import sparse
 from pyquant._typing import Array, Floats, Matrix, Table
 from pyquant.data.blanks import fill_blanks
 from pyquant.data.checks import as_column, as_weights, generator
-from pyquant.design.stratified import Design
 from pyquant.data.tables import as_table, column_or_values, take_rows
+from pyquant.design.stratified import Design
 from pyquant.design.target import grouping_columns
 from pyquant.errors import PyquantWarning, hold_warnings, warn
 from pyquant.inference import shift

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pyquant._typing import Floats, Matrix, Table
-from pyquant.design.stratified import Design
 from pyquant.data.inputs import refuse_unusable
 from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
 from pyquant.inference.request import Moments, Request
 from pyquant.streaming.blocks import Block, BlockReader, group_keys
 from pyquant.streaming.likelihood import Likelihood

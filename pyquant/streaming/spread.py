@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from pyquant._typing import Floats
-from pyquant.design.stratified import Design
 from pyquant.design.covariance import Covariance
+from pyquant.design.stratified import Design
+from pyquant.design.surveys import factored_covariance
 from pyquant.inference.delta import side_by_side
 from pyquant.inference.linearisation import Linearisation
 from pyquant.inference.request import Request, TargetSpread
-from pyquant.design.surveys import factored_covariance
 from pyquant.streaming.sums import positions_in
 from pyquant.streaming.tallies import Tally
 

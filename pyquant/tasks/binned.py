@@ -1,12 +1,14 @@
 """Regress and sum after discretising the outcome (review §11.2)."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
 
-from pyquant._typing import Floats, Ints, Seed
+from pyquant._typing import Floats, Ints
 from pyquant.data.checks import check_choice, check_count, check_number
+from pyquant.data.parameters import with_options
 from pyquant.design.samples import indicator_rows
 from pyquant.limits import MAX_BINS
 from pyquant.tasks.regression import RS
@@ -14,6 +16,7 @@ from pyquant.tasks.regression import RS
 BIN_RULES: dict[str, Any] = {"sqrt": np.sqrt, "log": lambda m: np.log2(m + 1)}
 
 
+@with_options
 class BinnedRS(RS):
     """Regress and sum after discretisation (Bella et al. 2014; review §11.2).
 
@@ -35,19 +38,9 @@ class BinnedRS(RS):
         The lowest value of each bin but the first.
     """
 
-    def __init__(
-        self,
-        regressor: Any = None,
-        *,
-        binning: str = "frequency",
-        bins: str | int = "log",
-        jitter: str | float | None = "residuals",
-        cv: Any = 5,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(regressor, jitter=jitter, cv=cv, random_state=random_state)
-        self.binning = binning
-        self.bins = bins
+    _: KW_ONLY
+    binning: str = "frequency"
+    bins: str | int = "log"
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -91,6 +84,7 @@ class BinnedRS(RS):
         return np.take_along_axis(prototypes, self._bins_of(predictions), axis=1)
 
 
+@with_options
 class LARS(BinnedRS):
     """Locally adjusted regress and sum (Bella et al. 2014; review eq. 82).
 
@@ -101,21 +95,8 @@ class LARS(BinnedRS):
     is α.
     """
 
-    def __init__(
-        self,
-        regressor: Any = None,
-        *,
-        alpha: float = 1.0,
-        binning: str = "frequency",
-        bins: str | int = "log",
-        jitter: str | float | None = "residuals",
-        cv: Any = 5,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(
-            regressor, binning=binning, bins=bins, jitter=jitter, cv=cv, random_state=random_state
-        )
-        self.alpha = alpha
+    _: KW_ONLY
+    alpha: float = 1.0
 
     def _check_options(self) -> None:
         super()._check_options()

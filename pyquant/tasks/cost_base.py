@@ -1,6 +1,6 @@
 """The path that the cost methods follow: one classifier, class shares, then costs by class."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,10 +8,11 @@ import pandas as pd
 
 from pyquant._typing import Array, Floats, Seed, Table
 from pyquant.data.checks import as_seed, check_choice, check_number, listing, refuse_rows
-from pyquant.design.stratified import Design
+from pyquant.data.parameters import with_options
+from pyquant.data.tables import as_table, column_or_values
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.data.tables import as_table, column_or_values
+from pyquant.design.stratified import Design
 from pyquant.design.target import Target
 from pyquant.errors import AssumptionWarning, keep_warnings, mute_warnings, warn
 from pyquant.inference.intervals import LimitedIntervals, SpanningIntervals
@@ -51,6 +52,7 @@ class Cases:
         return float(self.weights @ self.costs)
 
 
+@with_options
 class CostQuantifier(TaskEstimator):
     """The base of the cost methods, which estimate each class's total cost (review eq. 68).
 
@@ -73,22 +75,13 @@ class CostQuantifier(TaskEstimator):
     _is_plain: ClassVar[bool] = False
     _caveat: ClassVar[str]
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        quantifier: str | Quantifier = "PACC",
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.classifier = classifier
-        self.quantifier = quantifier
-        self.cv = cv
-        self.score_type = score_type
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    classifier: Any = None
+    _: KW_ONLY
+    quantifier: str | Quantifier = "PACC"
+    cv: Any = 5
+    score_type: str | None = None
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
     def fit(
         self,

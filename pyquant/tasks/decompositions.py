@@ -9,19 +9,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.checks import as_seed, generator
 from pyquant.data.labels import match_labels
+from pyquant.data.parameters import with_options
 from pyquant.data.tables import take_rows
 from pyquant.scores.classifiers import weight_argument
 
 HELD_OUT_EVERY = 3  # of the rows, to rank the splits of a tree
 
 
+@with_options
 class Decomposition(ClassifierMixin, BaseEstimator):
     """Fits a copy of `classifier` for each cut of `order`, the labels from the lowest."""
 
-    def __init__(self, classifier: Any, order: Array, random_state: int | None = None) -> None:
-        self.classifier = classifier
-        self.order = order
-        self.random_state = random_state
+    classifier: Any
+    order: Array
+    random_state: int | None = None
 
     def fit(self, X: Table, y: Any, sample_weight: Floats | None = None) -> Self:
         self.classes_ = np.asarray(self.order)

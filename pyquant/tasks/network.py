@@ -1,6 +1,6 @@
 """Class shares among the unlabelled nodes of a network (review §12)."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +9,10 @@ from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix, Seed
 from pyquant.data.checks import as_seed, check_choice, check_count, check_number, generator
-from pyquant.design.stratified import Design
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import indicator_rows
+from pyquant.design.stratified import Design
 from pyquant.design.target import Target
 from pyquant.errors import keep_warnings
 from pyquant.methods.counting import PACC, PCC
@@ -68,6 +69,7 @@ class NetworkQuantifier(TaskEstimator):
         raise NotImplementedError
 
 
+@with_options
 class LBQ(NetworkQuantifier):
     """The link-based quantifier (Tang et al. 2010; review eq. 83-84).
 
@@ -87,10 +89,10 @@ class LBQ(NetworkQuantifier):
     random_state : int, Generator or None
     """
 
-    def __init__(self, *, hops: int = 3, max_nodes: int = 5000, random_state: Seed = 0) -> None:
-        self.hops = hops
-        self.max_nodes = max_nodes
-        self.random_state = random_state
+    _: KW_ONLY
+    hops: int = 3
+    max_nodes: int = 5000
+    random_state: Seed = 0
 
     def _check_options(self) -> None:
         self._hops = check_count("hops", self.hops, 1, MAX_HOPS)
@@ -291,6 +293,7 @@ class VoteQuantifier(NetworkQuantifier):
         )
 
 
+@with_options
 class EgoVote(VoteQuantifier):
     """Ego networks (Milli et al. 2015; review §12): the commonest label within `hops` of a node.
 
@@ -301,9 +304,9 @@ class EgoVote(VoteQuantifier):
         Whether the count of the assigned classes is corrected for their error rates.
     """
 
-    def __init__(self, *, hops: int = 1, count: str = "adjusted") -> None:
-        self.hops = hops
-        self.count = count
+    _: KW_ONLY
+    hops: int = 1
+    count: str = "adjusted"
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -314,6 +317,7 @@ class EgoVote(VoteQuantifier):
         return np.column_stack([network.reach(own, self._hops)[-1] for own in members]) * 1.0
 
 
+@with_options
 class CommunityVote(VoteQuantifier):
     """Communities (Milli et al. 2015; review §12): the commonest label in a node's community.
 
@@ -333,22 +337,13 @@ class CommunityVote(VoteQuantifier):
     random_state : int, Generator or None
     """
 
-    def __init__(
-        self,
-        communities: Any = "louvain",
-        *,
-        resolution: float = 1.0,
-        overlap: float | None = None,
-        assignment: str = "frequency",
-        count: str = "adjusted",
-        random_state: Seed = 0,
-    ) -> None:
-        self.communities = communities
-        self.resolution = resolution
-        self.overlap = overlap
-        self.assignment = assignment
-        self.count = count
-        self.random_state = random_state
+    communities: Any = "louvain"
+    _: KW_ONLY
+    resolution: float = 1.0
+    overlap: float | None = None
+    assignment: str = "frequency"
+    count: str = "adjusted"
+    random_state: Seed = 0
 
     def _check_options(self) -> None:
         super()._check_options()

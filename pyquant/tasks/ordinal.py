@@ -1,6 +1,6 @@
 """Shares of ordered classes, such as ratings (review §9)."""
 
-from dataclasses import fields
+from dataclasses import KW_ONLY, fields
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +10,11 @@ from sklearn.pipeline import make_pipeline
 
 from pyquant._typing import Floats, Matrix, Seed
 from pyquant.data.checks import as_column, check_choice, check_number, listing
-from pyquant.design.labelled import Labelled
 from pyquant.data.labels import match_labels
-from pyquant.design.samples import Samples
+from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table, column_or_values
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
 from pyquant.matching import (
     Labels,
     LeastSquares,
@@ -128,25 +129,16 @@ class OrdinalQuantifier(Quantifier):
         )
 
 
+@with_options
 class DecomposedCount(OrdinalQuantifier, PlainCount):
     """The mean posterior of a decomposition, with no correction."""
 
     traits = plain_count_traits("ordinal", "probability")
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        order: Any = None,
-        cv: Any = 5,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.classifier = classifier
-        self.order = order
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    classifier: Any = None
+    _: KW_ONLY
+    order: Any = None
+    cv: Any = 5
 
 
 class OQT(DecomposedCount):
@@ -189,29 +181,17 @@ class Smoothed(OrdinalQuantifier):
         )
 
 
+@with_options
 class SmoothedCount(Smoothed, MatchingQuantifier):
     """Least squares on the simplex, with the smoothness penalty."""
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        order: Any = None,
-        smoothing: float = 0.001,
-        decomposition: str | None = None,
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.classifier = classifier
-        self.order = order
-        self.smoothing = smoothing
-        self.decomposition = decomposition
-        self.cv = cv
-        self.score_type = score_type
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    classifier: Any = None
+    _: KW_ONLY
+    order: Any = None
+    smoothing: float = 0.001
+    decomposition: str | None = None
+    cv: Any = 5
+    score_type: str | None = None
 
     def _loss(self) -> Loss:
         return WeightedSum([LeastSquares(), Tikhonov()], [1.0, self.smoothing])

@@ -1,7 +1,7 @@
 """The mean and distribution of a numeric outcome in unlabelled rows (review §11)."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from functools import partial
 from typing import Any, Self
 
@@ -12,11 +12,12 @@ from sklearn.base import clone
 from pyquant._typing import Floats, Seed, Table
 from pyquant.data.blanks import filled_rows
 from pyquant.data.checks import as_seed, check_choice, check_number
+from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table, take_rows
+from pyquant.design.surveys import half_sample
 from pyquant.design.target import Target
 from pyquant.errors import keep_warnings, mute_warnings
 from pyquant.inference.intervals import SpanningIntervals
-from pyquant.design.surveys import half_sample
 from pyquant.scores.scorers import reading_of
 from pyquant.tasks import resampling
 from pyquant.tasks.base import TaskEstimator, inputs_for
@@ -35,6 +36,7 @@ LEFT_OUT = (
 )
 
 
+@with_options
 class RS(TaskEstimator):
     """Regress and sum, and regress and splice (Bella et al. 2014; review eq. 77-79).
 
@@ -62,20 +64,11 @@ class RS(TaskEstimator):
     training_mean_ : float
     """
 
-    _training_rows: Outcomes | None
-
-    def __init__(
-        self,
-        regressor: Any = None,
-        *,
-        jitter: str | float | None = "residuals",
-        cv: Any = 5,
-        random_state: Seed = 0,
-    ) -> None:
-        self.regressor = regressor
-        self.jitter = jitter
-        self.cv = cv
-        self.random_state = random_state
+    regressor: Any = None
+    _: KW_ONLY
+    jitter: str | float | None = "residuals"
+    cv: Any = 5
+    random_state: Seed = 0
 
     def fit(
         self,
@@ -343,6 +336,7 @@ def _pooled(values: Floats, masses: Floats, weights: Floats) -> tuple[Floats, Fl
     return sums[0] / sums[1], np.add.reduceat(masses[:, order], starts, axis=1)
 
 
+@with_options
 class ARS(RS):
     """Adjusted regress and sum (Bella et al. 2014; review eq. 80-81).
 
@@ -351,17 +345,8 @@ class ARS(RS):
     near zero. `alpha` is α, and the other parameters are those of `RS`.
     """
 
-    def __init__(
-        self,
-        regressor: Any = None,
-        *,
-        alpha: float = 1.0,
-        jitter: str | float | None = "residuals",
-        cv: Any = 5,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(regressor, jitter=jitter, cv=cv, random_state=random_state)
-        self.alpha = alpha
+    _: KW_ONLY
+    alpha: float = 1.0
 
     def _check_options(self) -> None:
         super()._check_options()

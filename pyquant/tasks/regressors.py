@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.checks import check_count
-from pyquant.design.stratified import Design
 from pyquant.data.features import TableEncoder
 from pyquant.data.tables import Columns, take_rows
+from pyquant.design.stratified import Design
 from pyquant.design.training import Reading, TrainingRows
 from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.scores.classifiers import seeded_clone, weight_argument

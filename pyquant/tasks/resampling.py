@@ -7,13 +7,13 @@ import numpy as np
 
 from pyquant._typing import Floats
 from pyquant.data.checks import check_count
+from pyquant.design.covariance import Covariance
 from pyquant.design.stratified import Design
+from pyquant.design.surveys import pooled_df, replicate_weights
 from pyquant.design.target import Target
 from pyquant.errors import IdentificationWarning, warn
-from pyquant.design.covariance import Covariance
 from pyquant.inference.intervals import LimitedIntervals, WaldIntervals
 from pyquant.inference.request import Uncertainty
-from pyquant.design.surveys import pooled_df, replicate_weights
 from pyquant.limits import MAX_REPLICATES
 
 TARGET_ONLY_REPLICATES = 50  # enough to split the variance into its two parts

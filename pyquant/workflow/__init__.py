@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from pyquant.data.checks import check_choice, listing
-from pyquant.data.options import FileOptions
 from pyquant.data.inputs import ROWS_LOOKED_AT, Inputs, refuse_unusable, report_unusable
-from pyquant.io.sources import Names, Source
+from pyquant.data.options import FileOptions
 from pyquant.errors import DataWarning, keep_warnings, mute_warnings, warn
+from pyquant.io.sources import Names, Source
 from pyquant.methods.base import Quantifier
 from pyquant.methods.registry import make_method
 from pyquant.results.result import Result

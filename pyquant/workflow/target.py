@@ -11,13 +11,13 @@ import pandas as pd
 
 from pyquant.data.cells import as_categories
 from pyquant.data.checks import check_choice
-from pyquant.io.formats import is_large
-from pyquant.data.options import FileOptions
 from pyquant.data.inputs import Inputs
-from pyquant.io.sources import Names, Source
+from pyquant.data.options import FileOptions
 from pyquant.data.spelling import as_names, positions_among
 from pyquant.design.target import Target
 from pyquant.errors import DataWarning, hold_warnings, mute_warnings, warn
+from pyquant.io.formats import is_large
+from pyquant.io.sources import Names, Source
 from pyquant.methods.base import Quantifier
 from pyquant.results.result import Result
 from pyquant.streaming.blocks import Piece

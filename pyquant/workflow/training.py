@@ -8,9 +8,9 @@ import pandas as pd
 from pyquant.data.checks import listing
 from pyquant.data.labels import encode_labels
 from pyquant.data.record_columns import holds_dates, without_record_columns
-from pyquant.io.sources import Names, Source, check_names
 from pyquant.data.spelling import as_names, positions_among
 from pyquant.errors import DataWarning, mute_warnings, warn
+from pyquant.io.sources import Names, Source, check_names
 from pyquant.methods.base import Quantifier
 from pyquant.scores.scorers import reading_of
 

@@ -14,8 +14,8 @@ from sklearn.model_selection import GroupKFold
 
 import pyquant as pq
 from pyquant import epi, matching, neural, planning, tasks
-from pyquant.io.files import read_table
 from pyquant.evaluation import metrics
+from pyquant.io.files import read_table
 from support.cases import Case, all_cases
 from support.tables import CAUSES, deaths
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from pyquant.io.formats import delimited, grids, r, statistical, workbooks
 from pyquant.data.options import FileOptions
+from pyquant.io.formats import delimited, grids, r, statistical, workbooks
 
 LARGE_BYTES = 50_000_000
 PARQUET = (".parquet", ".pq")

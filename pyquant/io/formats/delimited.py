@@ -20,9 +20,9 @@ import pyarrow as pa
 from pyarrow import csv as arrow
 
 from pyquant.data.checks import listing
+from pyquant.data.options import FileOptions
 from pyquant.io.formats import grids
 from pyquant.io.formats.grids import LayoutError
-from pyquant.data.options import FileOptions
 from pyquant.wording import option
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

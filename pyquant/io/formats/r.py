@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pyquant.data.checks import listing
-from pyquant.io.formats.grids import LayoutError, choose
 from pyquant.data.options import FileOptions
+from pyquant.io.formats.grids import LayoutError, choose
 from pyquant.io.formats.statistical import with_value_labels
 from pyquant.wording import option
 

@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from pyquant.data.checks import listing
-from pyquant.data.options import FileOptions
 from pyquant.data.inputs import holds_text
+from pyquant.data.options import FileOptions
 from pyquant.data.spelling import spell
 from pyquant.errors import DataWarning, warn
 from pyquant.wording import option

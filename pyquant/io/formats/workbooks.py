@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from pyquant.data.checks import listing
-from pyquant.io.formats import grids
 from pyquant.data.options import FileOptions
 from pyquant.data.spelling import fold_name, spell
 from pyquant.errors import DataWarning, warn
+from pyquant.io.formats import grids
 from pyquant.wording import option
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")

@@ -1,23 +1,23 @@
 """The default method: it corrects as far as the data bear label shift out."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
 
-from pyquant._typing import Floats, Matrix, Seed, Table
+from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.checks import check_choice, check_count
-from pyquant.design.stratified import Design
 from pyquant.data.features import TableEncoder
-from pyquant.design.labelled import Labelled
+from pyquant.data.parameters import with_options
 from pyquant.data.record_columns import without_identifiers
-from pyquant.design.samples import Samples
 from pyquant.data.tables import as_table
+from pyquant.design.labelled import Labelled
+from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
 from pyquant.design.target import Target
 from pyquant.errors import mute_warnings
 from pyquant.inference.diagnostics import Diagnostics
 from pyquant.inference.request import Request, Uncertainty
-from pyquant.methods.base import ClassifierQuantifier, Traits
 from pyquant.methods.auto.errors import allow_for_shift
 from pyquant.methods.auto.groups import Groups
 from pyquant.methods.auto.labels import read_labels, sharpen
@@ -25,6 +25,7 @@ from pyquant.methods.auto.learners import Learners
 from pyquant.methods.auto.notes import explain
 from pyquant.methods.auto.rule import Rule
 from pyquant.methods.auto.scorer import AutoScorer
+from pyquant.methods.base import ClassifierQuantifier, Traits
 from pyquant.methods.likelihood import LikelihoodQuantifier
 from pyquant.results.result import Result
 from pyquant.scores.scorers import OutputScorer, Scorer, is_precomputed
@@ -32,6 +33,7 @@ from pyquant.scores.scorers import OutputScorer, Scorer, is_precomputed
 MAX_TREES = 10_000
 
 
+@with_options
 class Auto(LikelihoodQuantifier, ClassifierQuantifier):
     """Corrects the count fully where label shift fits the target, and less the worse it fits.
 
@@ -61,22 +63,9 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
     """
 
     traits = Traits("likelihood", "probability", resamples_training=False)
-    _scorer: AutoScorer
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        cv: Any = 5,
-        n_estimators: int = 200,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.n_estimators = n_estimators
+    _: KW_ONLY
+    n_estimators: int = 200
 
     def quantify(
         self,

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from pyquant._typing import Array, Floats
-from pyquant.design.stratified import Design
 from pyquant.design.covariance import Covariance
+from pyquant.design.stratified import Design
+from pyquant.design.surveys import total_covariance
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
-from pyquant.design.surveys import total_covariance
 from pyquant.methods.auto.rule import Verdict
 
 LEAST_DOUBT = 0.05  # a shift can mislead even a classifier that is sure of every row

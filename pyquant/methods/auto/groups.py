@@ -10,9 +10,9 @@ from scipy import special
 from sklearn.model_selection import GroupKFold
 
 from pyquant._typing import Array, Floats, Ints, Matrix
-from pyquant.design.stratified import Design
-from pyquant.design.labelled import Labelled
 from pyquant.data.tables import take_rows
+from pyquant.design.labelled import Labelled
+from pyquant.design.stratified import Design
 from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.methods.auto.errors import Doubt, GroupSpread, angles
 from pyquant.methods.auto.learners import Learners

@@ -9,16 +9,16 @@ from scipy import linalg, special
 
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.checks import as_column, from_polars, listing
-from pyquant.design.stratified import Design
 from pyquant.data.labels import match_labels, one_hot
 from pyquant.data.tables import column_or_values
+from pyquant.design.covariance import Covariance
+from pyquant.design.stratified import Design
+from pyquant.design.surveys import total_covariance
 from pyquant.design.target import Target
 from pyquant.errors import AssumptionWarning, IdentificationWarning, keep_warnings, warn
 from pyquant.inference import curves
-from pyquant.design.covariance import Covariance
 from pyquant.inference.intervals import ScoreIntervals
 from pyquant.inference.request import Uncertainty
-from pyquant.design.surveys import total_covariance
 from pyquant.matching.simplex import project
 from pyquant.methods.auto.errors import multinomial
 from pyquant.methods.auto.notes import ASSUMED_SHIFT

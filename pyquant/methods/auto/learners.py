@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix
-from pyquant.design.stratified import Design
 from pyquant.design.labelled import Labelled
+from pyquant.design.stratified import Design
 from pyquant.scores.crossfit import Split, hold_out, make_splits, with_common_rows_in_sample
 from pyquant.scores.forest import Forest, grow_forest
 from pyquant.scores.linear import Logistic, choose_penalty

@@ -1,6 +1,6 @@
 """Quantifiers trained at many class shares, and averaged (review §7.4)."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import wraps
 from typing import Any, Self
 
@@ -10,20 +10,21 @@ from joblib import delayed
 from sklearn.frozen import FrozenEstimator
 
 from pyquant._progress import progress
-from pyquant._typing import Floats, Matrix, Seed, Table
+from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.checks import check_count, generator
-from pyquant.design.stratified import Design
 from pyquant.data.features import TableEncoder
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
+from pyquant.design.stratified import Design
 from pyquant.errors import mute_warnings
 from pyquant.inference.request import Moments
 from pyquant.matching.constraints import Constraints
 from pyquant.methods.base import Quantifier, Traits
+from pyquant.methods.counting import PCC
 from pyquant.methods.ensemble import resamples
 from pyquant.methods.ensemble.committee import Committee
 from pyquant.methods.ensemble.members import Member, MemberFit, fit_member, join_scores
-from pyquant.methods.counting import PCC
 from pyquant.methods.orders import in_stated_order
 from pyquant.scores.classifiers import weight_argument
 from pyquant.scores.scorers import Scorer, is_precomputed
@@ -50,6 +51,7 @@ class EnsembleScorer:
             return join_scores([member.scorer(X) for member in self.members])
 
 
+@with_options
 class Ensemble(Committee):
     """The mean of quantifiers trained at varied shares (Pérez-Gállego et al. 2017; review §7.4).
 
@@ -93,28 +95,14 @@ class Ensemble(Committee):
 
     traits = Traits("meta", "features", needs_validation=False, resamples_training=False)
 
-    def __init__(
-        self,
-        method: Any = None,
-        *,
-        size: int = 50,
-        policy: Any = "ave",
-        red_size: int | None = None,
-        share_range: tuple[float, float] = (0.0, 1.0),
-        min_pos: int = 5,
-        max_sample_size: int | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.method = method
-        self.size = size
-        self.policy = policy
-        self.red_size = red_size
-        self.share_range = share_range
-        self.min_pos = min_pos
-        self.max_sample_size = max_sample_size
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    method: Any = None
+    _: KW_ONLY
+    size: int = 50
+    policy: Any = "ave"
+    red_size: int | None = None
+    share_range: tuple[float, float] = (0.0, 1.0)
+    min_pos: int = 5
+    max_sample_size: int | None = None
 
     @wraps(Quantifier.fit)
     def fit(self, X: Any, y: Any, *args: Any, **options: Any) -> Self:

@@ -8,15 +8,15 @@ from joblib import Parallel
 
 from pyquant._progress import progress
 from pyquant._typing import Floats, Matrix
-from pyquant.design.stratified import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
+from pyquant.design.stratified import Design
 from pyquant.errors import warn
 from pyquant.inference.request import Moments
 from pyquant.matching.representations import dense
 from pyquant.methods.base import FEATURE_SOURCES, Quantifier
-from pyquant.methods.ensemble.members import Member, MemberFit, split_scores
 from pyquant.methods.counting import PACC
+from pyquant.methods.ensemble.members import Member, MemberFit, split_scores
 
 UNIFORM_VARIANCE = 1 / 12
 

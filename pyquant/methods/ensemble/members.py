@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn.base import clone
 
 from pyquant._typing import Floats, Ints, Matrix
-from pyquant.design.stratified import Design
-from pyquant.design.labelled import Labelled
 from pyquant.data.tables import take_rows
+from pyquant.design.labelled import Labelled
+from pyquant.design.stratified import Design
 from pyquant.errors import PyquantWarning, keep_warnings, mute_warnings
 from pyquant.methods.base import Quantifier
 from pyquant.scores.scorers import Scorer

@@ -7,10 +7,11 @@ import numpy as np
 from joblib import delayed
 from sklearn.frozen import FrozenEstimator
 
-from pyquant._typing import Array, Floats, Matrix, Seed, Table
-from pyquant.design.stratified import Design
+from pyquant._typing import Array, Floats, Matrix, Table
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
 from pyquant.inference.request import Moments
 from pyquant.methods.base import Quantifier, Traits
 from pyquant.methods.ensemble.committee import Committee
@@ -40,6 +41,7 @@ class OneVsAllScorer:
         return join_scores([m.scorer(_outputs_for(outputs, k)) for k, m in enumerate(self.members)])
 
 
+@with_options
 class OneVsAll(Committee):
     """A binary quantifier for each class against the rest (Forman 2008; review eq. 4).
 
@@ -65,12 +67,7 @@ class OneVsAll(Committee):
 
     traits = Traits("meta", "features", needs_validation=False, resamples_training=False)
 
-    def __init__(
-        self, method: Any = None, *, random_state: Seed = 0, n_jobs: int | None = None
-    ) -> None:
-        self.method = method
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    method: Any = None
 
     def _check_options(self) -> None:
         for name, value in self._template().get_params().items():

@@ -1,25 +1,26 @@
 """A recurrent network that reads a bag of rows and answers with its shares."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from pyquant._typing import Array, Floats, Matrix, Seed, Table
+from pyquant._typing import Array, Floats, Matrix, Table
 from pyquant.data.checks import check_count, check_number, generator, listing
-from pyquant.design.stratified import Design
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.design.stratified import Design
 from pyquant.inference.request import Moments
-from pyquant.methods.quanet.embeddings import Embedder
-from pyquant.methods.quanet.sequences import draw_bags, sorted_sequences
 from pyquant.methods.base import ClassifierQuantifier, Quantifier, Traits
 from pyquant.methods.counting import ACC, CC, PACC, PCC
 from pyquant.methods.learners import adopted
 from pyquant.methods.likelihood import EMQ
+from pyquant.methods.quanet.embeddings import Embedder
+from pyquant.methods.quanet.sequences import draw_bags, sorted_sequences
 from pyquant.neural._backend import require_torch
 from pyquant.scores.crossfit import hold_out
 from pyquant.scores.scorers import OutputScorer, Scorer, is_precomputed
@@ -39,6 +40,7 @@ class QuaNetScorer:
         return self.embedder(X)
 
 
+@with_options
 class QuaNet(ClassifierQuantifier):
     """A network that learns to turn a bag's posteriors and embeddings into its shares (Esuli et
     al. 2018). It needs the extra `pyquant-stats[torch]`.
@@ -87,38 +89,18 @@ class QuaNet(ClassifierQuantifier):
         "neural", "probability", resamples_training=False, cov_types=("bootstrap", "refit")
     )
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        cv: float = 0.6,
-        sample_size: int = 100,
-        hidden_size: int = 64,
-        layers: tuple[int, ...] = (1024, 512),
-        dropout: float = 0.0,
-        learning_rate: float = 1e-3,
-        bags: int = 512,
-        batch_size: int = 16,
-        epochs: int = 100,
-        patience: int = 10,
-        device: Any = "cpu",
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            classifier, cv=cv, score_type=score_type, random_state=random_state, n_jobs=n_jobs
-        )
-        self.sample_size = sample_size
-        self.hidden_size = hidden_size
-        self.layers = layers
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.bags = bags
-        self.batch_size = batch_size
-        self.epochs = epochs
-        self.patience = patience
-        self.device = device
+    _: KW_ONLY
+    cv: float = 0.6
+    sample_size: int = 100
+    hidden_size: int = 64
+    layers: tuple[int, ...] = (1024, 512)
+    dropout: float = 0.0
+    learning_rate: float = 1e-3
+    bags: int = 512
+    batch_size: int = 16
+    epochs: int = 100
+    patience: int = 10
+    device: Any = "cpu"
 
     def _check_options(self) -> None:
         require_torch(self)

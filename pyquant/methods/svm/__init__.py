@@ -1,11 +1,13 @@
 """Explicit loss minimisation with a structural SVM (review §7.3)."""
 
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 
-from pyquant._typing import Floats, Ints, Matrix, Seed
+from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.checks import check_choice, check_count, check_number
+from pyquant.data.parameters import with_options
 from pyquant.methods.learners import learner_traits
 from pyquant.methods.svm import measures
 from pyquant.methods.svm.cutting_planes import fit_structural_svm
@@ -21,29 +23,18 @@ LOSSES: dict[str, Measure] = {
 }
 
 
+@with_options
 class CuttingPlaneLearner(LinearLearner):
     """The options of every structural SVM. A subclass names its loss, or writes `_loss`."""
 
     _loss_name: ClassVar[str]
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        tol: float = 1e-3,
-        max_iter: int = 5000,
-        adjust: bool = False,
-        cv: Any = 5,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.tol = tol
-        self.max_iter = max_iter
-        self.adjust = adjust
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    C: float = 1.0
+    tol: float = 1e-3
+    max_iter: int = 5000
+    adjust: bool = False
+    cv: Any = 5
 
     def _loss(self) -> Measure:
         return LOSSES[self._loss_name]
@@ -56,6 +47,7 @@ class CuttingPlaneLearner(LinearLearner):
         return fit_structural_svm(rows, table, C, tol, max_iter)
 
 
+@with_options
 class StructuralSVM(CuttingPlaneLearner):
     """A linear classifier trained for any loss of the contingency table (Joachims 2005; review
     §7.3), and the share of rows that it predicts in each class.
@@ -96,28 +88,7 @@ class StructuralSVM(CuttingPlaneLearner):
 
     traits = learner_traits("loss minimisation", multiclass=False)
 
-    def __init__(
-        self,
-        loss: str | Measure = "q",
-        *,
-        C: float = 1.0,
-        tol: float = 1e-3,
-        max_iter: int = 5000,
-        adjust: bool = False,
-        cv: Any = 5,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            C=C,
-            tol=tol,
-            max_iter=max_iter,
-            adjust=adjust,
-            cv=cv,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
-        self.loss = loss
+    loss: str | Measure = "q"
 
     def _loss(self) -> Measure:
         if callable(self.loss):
@@ -126,6 +97,7 @@ class StructuralSVM(CuttingPlaneLearner):
         return SVMQ()._loss() if self.loss == "q" else LOSSES[self.loss]
 
 
+@with_options
 class SVMQ(CuttingPlaneLearner):
     """A structural SVM for the Q-measure, which joins a classification score to a quantification
     score (Barranquero et al. 2015; review eq. 44).
@@ -146,32 +118,10 @@ class SVMQ(CuttingPlaneLearner):
 
     traits = learner_traits("loss minimisation", multiclass=False)
 
-    def __init__(
-        self,
-        *,
-        beta: float = 1.0,
-        classification: str | Measure = "recall",
-        quantification: str | Measure = "nas",
-        C: float = 1.0,
-        tol: float = 1e-3,
-        max_iter: int = 5000,
-        adjust: bool = False,
-        cv: Any = 5,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            C=C,
-            tol=tol,
-            max_iter=max_iter,
-            adjust=adjust,
-            cv=cv,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
-        self.beta = beta
-        self.classification = classification
-        self.quantification = quantification
+    _: KW_ONLY
+    beta: float = 1.0
+    classification: str | Measure = "recall"
+    quantification: str | Measure = "nas"
 
     def _loss(self) -> Measure:
         beta = check_number("beta", self.beta, 0, np.inf, strict=True)

@@ -1,11 +1,13 @@
 """Stochastic optimisers of quantification measures (Narasimhan et al. 2016; review §7.3)."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
-from pyquant._typing import Floats, Ints, Matrix, Seed
+from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.checks import check_choice, check_count, check_number
+from pyquant.data.parameters import with_options
 from pyquant.methods.learners import learner_traits
 from pyquant.methods.svm.measures import Measure, balanced_accuracy, kld, nss, q_measure
 from pyquant.methods.svm.primal_dual import PrimalDual
@@ -32,6 +34,7 @@ class StochasticLearner(LinearLearner):
         return PrimalDual(rows, labels, weights, batch_size, radius, self._seed), steps
 
 
+@with_options
 class NEMSIS(StochasticLearner):
     """A linear classifier trained by stochastic primal-dual steps for a nested concave measure
     (Narasimhan et al. 2016; review §7.3), and the share of rows that it predicts in each class.
@@ -65,30 +68,15 @@ class NEMSIS(StochasticLearner):
 
     traits = learner_traits("loss minimisation", multiclass=False)
 
-    def __init__(
-        self,
-        measure: str = "bakld",
-        *,
-        tradeoff: float = 0.5,
-        beta: float = 1.0,
-        radius: float = 30.0,
-        steps: int = 2000,
-        batch_size: int = 64,
-        adjust: bool = False,
-        cv: Any = 5,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.measure = measure
-        self.tradeoff = tradeoff
-        self.beta = beta
-        self.radius = radius
-        self.steps = steps
-        self.batch_size = batch_size
-        self.adjust = adjust
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    measure: str = "bakld"
+    _: KW_ONLY
+    tradeoff: float = 0.5
+    beta: float = 1.0
+    radius: float = 30.0
+    steps: int = 2000
+    batch_size: int = 64
+    adjust: bool = False
+    cv: Any = 5
 
     def _measure(self) -> Measure:
         check_choice("measure", self.measure, ("bakld", "negkld", "q"))
@@ -103,6 +91,7 @@ class NEMSIS(StochasticLearner):
         return ascent.ascend(self._measure(), steps)
 
 
+@with_options
 class SCAN(StochasticLearner):
     """A linear classifier trained by stochastic steps for a pseudo-concave measure (Narasimhan
     et al. 2016; review §7.3), and the share of rows that it predicts in each class.
@@ -121,26 +110,13 @@ class SCAN(StochasticLearner):
 
     traits = learner_traits("loss minimisation", multiclass=False)
 
-    def __init__(
-        self,
-        measure: str = "cqreward",
-        *,
-        radius: float = 30.0,
-        steps: int = 2000,
-        batch_size: int = 64,
-        adjust: bool = False,
-        cv: Any = 5,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.measure = measure
-        self.radius = radius
-        self.steps = steps
-        self.batch_size = batch_size
-        self.adjust = adjust
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    measure: str = "cqreward"
+    _: KW_ONLY
+    radius: float = 30.0
+    steps: int = 2000
+    batch_size: int = 64
+    adjust: bool = False
+    cv: Any = 5
 
     def _optimise(self, rows: Matrix, labels: Ints, weights: Floats) -> Floats:
         check_choice("measure", self.measure, DENOMINATORS)
