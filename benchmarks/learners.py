@@ -48,7 +48,7 @@ def trial(model, n_classes, rng):
         if isinstance(model, pq.QuantificationTree):
             adjusted.fit(*training)
         else:  # a linear rule is the same either way
-            adopted(adjusted, model._scorer, model._validation)
+            adopted(adjusted, model.fitted_.scorer, model.fitted_.validation)
         found.append(covers(adjusted, rng, shifted))
     return found
 

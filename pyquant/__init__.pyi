@@ -1,6 +1,7 @@
 """The public names. `lazy_loader` reads this file, and imports each on first use."""
 
 from . import datasets, epi, evaluation, matching, neural, plots, r, tasks
+from .equation import Equation, Moments, Traits
 from .errors import (
     AssumptionWarning,
     ConvergenceWarning,
@@ -11,7 +12,7 @@ from .errors import (
 )
 from .io.files import read_table
 from .methods.auto import Auto
-from .methods.base import Quantifier
+from .methods.base import ClassifierQuantifier, Quantifier
 from .methods.bayesian import BayesianCC
 from .methods.counting import ACC, CC, PACC, PCC
 from .methods.direct import KLDR, LSDD, PEDR
@@ -71,6 +72,7 @@ __all__ = [
     "Auto",
     "BayesianCC",
     "CDEIterate",
+    "ClassifierQuantifier",
     "Comparison",
     "Composite",
     "ConvergenceWarning",
@@ -81,6 +83,7 @@ __all__ = [
     "EDx",
     "EDy",
     "Ensemble",
+    "Equation",
     "Friedman",
     "HDx",
     "HDy",
@@ -91,6 +94,7 @@ __all__ = [
     "KDEyML",
     "KingLu",
     "MixtureModel",
+    "Moments",
     "OneVsAll",
     "PyquantWarning",
     "QuaNet",
@@ -101,6 +105,7 @@ __all__ = [
     "SolverError",
     "StorageWarning",
     "StructuralSVM",
+    "Traits",
     "VuceticObradovic",
     "X",
     "datasets",

@@ -11,7 +11,7 @@ from pyquant._typing import Array, Floats
 from pyquant.data.checks import check_count, check_number, listing
 from pyquant.data.labels import class_vector, match_labels
 from pyquant.design.covariance import Covariance
-from pyquant.design.stratified import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.inference import curves
 from pyquant.inference.intervals import ScoreIntervals
 from pyquant.inference.linearisation import Linearisation
@@ -142,8 +142,8 @@ def _from_test(sensitivity: Any, specificity: Any, prevalence: Any) -> _Study:
 def _from_model(model: Quantifier, shares: Any) -> _Study:
     if not isinstance(model, Quantifier):
         raise ValueError(f"model must be a fitted quantifier, not {type(model).__name__}.")
-    model._check_fitted()
-    data = model._validation
+    model.check_fitted()
+    data = model.fitted_.validation
     p = model.training_shares_ if shares is None else _read_shares("shares", shares, data.classes)
     linear = _linearise(model, 0.97 * p + 0.03 / len(p))  # likelihood ratios need positive shares
     residuals = linear.training_residuals
@@ -174,19 +174,19 @@ def _from_model(model: Quantifier, shares: Any) -> _Study:
 
 def _linearise(model: Quantifier, shares: Floats) -> Linearisation:
     """The validation rows, reweighted to `shares`, stand in for the target."""
-    data, name = model._validation, type(model).__name__
+    data, name = model.fitted_.validation, type(model).__name__
     if not model.traits.adjusted:
         raise ValueError(f"{name} has a bias that no sample size removes. Plan with ACC or PACC.")
-    if not model._validated:
+    if not model.fitted_.validated:
         raise ValueError("Planning needs held-out outputs, so fit the model with a cv.")
-    if model._unrecognised.any():
+    if model.fitted_.unrecognised.any():
         raise ValueError(
-            f"The model cannot tell class {listing(data.classes[model._unrecognised])} from the "
-            "rest, so there is nothing to plan from."
+            f"The model cannot tell class {listing(data.classes[model.fitted_.unrecognised])} "
+            "from the rest, so there is nothing to plan from."
         )
-    design = Design(shares[data.labels] * data.within_class_weights)
+    design = StratifiedDesign(shares[data.labels] * data.within_class_weights)
     try:
-        moments = model._moments(model._embed(data.X), design, shares)
+        moments = model.moments(model.embed(data.X), design, shares)
     except NotImplementedError:
         raise ValueError(f"{name} has no variance formula to plan with. Use PACC.") from None
     return Linearisation.of(moments, design, data, adjusted=True)

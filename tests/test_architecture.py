@@ -1,8 +1,11 @@
 """The package's shape: imports run one way, and what is public loads only when it is used."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -15,49 +18,84 @@ FLOW = [
     "_ext _typing _progress wording errors limits __version__",
     "_threads",
     "data",
-    "io design",
+    "io",
+    "design",
     "scores datasets",
-    "matching neural",
+    "matching neural evaluation._alignment",
+    "equation evaluation.metrics",
     "inference",
-    "results streaming",
+    "storage",
+    "results engine",
+    "streaming",
     "methods",
     "tasks evaluation planning workflow",
-    "epi storage",
+    "epi",
     "plots",
     "cli r",
     "__init__ __main__",
 ]
 STAGE = {part: number for number, line in enumerate(FLOW) for part in line.split()}
-# Conveniences that call forward, from inside one function each.
-FORWARD = {
-    ("methods/base.py", "storage"),  # model.save
-    ("results/result.py", "storage"),  # result.to_json
-    ("methods/ensemble/__init__.py", "evaluation"),  # a metric given by name
+MODULES = {
+    ".".join(file.relative_to(PACKAGE).with_suffix("").parts): ast.parse(file.read_bytes())
+    for file in PACKAGE.rglob("*.py")
 }
 
 
-def imported_parts(node):
-    if isinstance(node, ast.Import):
-        names = [alias.name for alias in node.names]
-    elif isinstance(node, ast.ImportFrom):
-        assert not node.level, "relative imports would escape this test"
-        names = [f"{node.module}.{alias.name}" for alias in node.names]
-    else:
-        return []
-    return [name.split(".")[1] for name in names if name.startswith("pyquant.")]
+def part_of(name):
+    two = ".".join(name.split(".")[:2])
+    return two if two in STAGE else name.split(".")[0]
+
+
+def imported(tree):
+    """Within functions and type-checking blocks too."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "relative imports would escape this test"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        yield from (name.removeprefix("pyquant.") for name in names if name.startswith("pyquant."))
+
+
+def module_of(name):
+    parent = name.rpartition(".")[0]
+    found = (name, f"{name}.__init__", parent, f"{parent}.__init__")
+    return next((module for module in found if module in MODULES), None)
 
 
 def test_imports_follow_the_flow():
-    against = set()
-    for file in PACKAGE.rglob("*.py"):
-        path, tree = file.relative_to(PACKAGE), ast.parse(file.read_text(encoding="utf-8"))
-        own = path.parts[0].removesuffix(".py")
+    against = {
+        (module, name)
+        for module, tree in MODULES.items()
+        for name in imported(tree)
+        if part_of(name) != part_of(module) and STAGE[part_of(name)] >= STAGE[part_of(module)]
+    }
+    assert not against
+
+
+def test_imports_form_no_circle():
+    graph = {name: set(map(module_of, imported(tree))) - {name} for name, tree in MODULES.items()}
+    TopologicalSorter(graph).prepare()
+
+
+def test_no_subpackage_uses_the_private_members_of_another():
+    defined, used = defaultdict(set), set()
+    for module, tree in MODULES.items():
+        part = module.split(".")[0]
         for node in ast.walk(tree):
-            for part in imported_parts(node):
-                if part != own and STAGE[part] >= STAGE[own]:
-                    assert node not in tree.body, f"{path} imports {part}"
-                    against.add((path.as_posix(), part))
-    assert against == FORWARD
+            if isinstance(node, ast.FunctionDef):
+                defined[part].add(node.name)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                defined[part].add(node.id)
+            elif isinstance(node, ast.Attribute) and re.fullmatch(r"_[a-z]\w*", node.attr):
+                if ast.unparse(node.value) not in ("self", "cls", "super()"):
+                    used.add((part, module, node.attr))
+                elif isinstance(node.ctx, ast.Store):
+                    defined[part].add(node.attr)
+    of_the_library = {"_getframe", "_replace", "_asdict", "_fields"}
+    assert not {use for use in used if use[2] not in defined[use[0]] | of_the_library}
 
 
 def test_every_method_is_public_and_every_public_name_exists():

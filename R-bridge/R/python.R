@@ -7,7 +7,7 @@ abort <- function(..., class = NULL) {
   stop(errorCondition(paste0(...), class = c(class, "pyquant_error")))
 }
 
-caution <- function(..., class = "pyquant_data_warning") {
+raise_warning <- function(..., class = "pyquant_data_warning") {
   warning(warningCondition(paste0(...), class = unique(c(class, "pyquant_warning"))))
 }
 
@@ -61,7 +61,7 @@ run <- function(entry, ...) {
   arguments <- list(...)
   answer <- bridge()$run(entry, as_node(arguments))
   for (raised in answer$warnings) {
-    caution(raised$message, class = raised$classes)
+    raise_warning(raised$message, class = raised$classes)
   }
   if (!is.null(answer$error)) {
     abort(answer$error$message, class = unlist(answer$error$classes))
@@ -88,7 +88,7 @@ revive <- function(model) {
   }
   again <- suppressWarnings(do.call(run, model$recipe))
   if (again$version != model$version) {
-    caution(
+    raise_warning(
       "This ", model$method, " model was fitted by pyquant ", model$version, ", and has now been ",
       "fitted again by ", again$version, ". Its estimates may differ.",
       class = "pyquant_storage_warning"

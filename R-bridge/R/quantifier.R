@@ -113,7 +113,7 @@ quantify <- function(object, newdata, ...) {
   weighting <- survey$options[names(survey$options) %in% c("weights", "freq_weights")]
   both <- intersect(columns_named(weighting, survey$data), object[["features"]]$columns)
   if (length(both) && "." %in% all.vars(object$formula)) {
-    caution(
+    raise_warning(
       "The model uses the weight ", listing(both), " as a feature. If that was not meant, fit it ",
       "again with - ", both[1], " in the formula."
     )

@@ -11,10 +11,10 @@ unpack_survey <- function(design, options, pad) {
     abort("A survey design brings its own weights, strata and clusters, so give none.")
   }
   if (!is.null(design$fpc$popsize)) {
-    caution("The finite population correction is not applied, so the errors may be too large.")
+    raise_warning("The finite population correction is not applied, so the errors may be too large.")
   }
   if (!is.null(design$postStrata)) {
-    caution("The calibrated weights are used, but the errors take them as fixed.")
+    raise_warning("The calibrated weights are used, but the errors take them as fixed.")
   }
   rows <- which(is.finite(design$prob))
   strata <- as.character(design$strata[[1]])[rows]

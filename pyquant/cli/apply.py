@@ -38,12 +38,12 @@ def add_command(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from pyquant.storage.models import inputs_of, load
+    from pyquant.storage.models import load
     from pyquant.workflow import apply_to_source
 
     arguments.check_report(options, options.model, options.target)
     model = load(options.model, trusted=options.trusted)
-    inputs, reading = _inputs(inputs_of(model), options), file_options(options)
+    inputs, reading = _inputs(model.fitted_.inputs, options), file_options(options)
     # A code such as -99 that was no value in training must not be taken for a number now.
     reading = replace(reading, missing=(*inputs.missing, *reading.missing))
     target = arguments.target_table(options, reading)

@@ -27,7 +27,6 @@ def add_command(commands: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     from pyquant.data.checks import listing
     from pyquant.io.sources import Source
-    from pyquant.storage.models import inputs_of, save
     from pyquant.workflow import fit_source
     from pyquant.workflow.training import TrainingColumns
 
@@ -40,9 +39,10 @@ def run(options: argparse.Namespace) -> None:
         training,
         options.drop_missing,
     )
-    inputs = inputs_of(model)
+    inputs = model.fitted_.inputs
     assert inputs is not None  # a file's columns have names
-    save(model, options.output, replace(inputs, missing=reading.missing))
+    model.fitted_.inputs = replace(inputs, missing=reading.missing)
+    model.save(options.output)
     print(
         f"Saved {type(model).__name__} for {len(model.classes_):,} classes in {options.output}. "
         f"It reads {listing(inputs.columns, 12)}."

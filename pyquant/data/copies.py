@@ -79,7 +79,7 @@ def _expected_ties(even: Ints, odd: Ints, patterns: Ints, classes: Ints) -> Floa
     """For each distinct row, how many more like it chance would give. Copies have no say in it."""
 
     def others(codes: Array) -> Floats:
-        return np.bincount(codes)[codes] - 1.0
+        return np.bincount(codes)[codes].astype(float) - 1
 
     alike, n = others(patterns), len(patterns)
     # If the halves were independent, and as the other classes' rows tie with this one's.

@@ -80,7 +80,8 @@ def _as_numbers(values: pd.Series) -> pd.Series | None:
 
 def _range(column: pd.Series) -> tuple[float, Any]:
     values = column.dropna()
-    numbers, known = _as_numbers(values), None
+    numbers = _as_numbers(values)
+    known: Any = None
     if numbers is not None:
         known = (float(numbers.min()), float(numbers.max())) if len(values) else None
     elif holds_text(values):

@@ -31,7 +31,7 @@ def refuse_row_of_sums(X: Table, counts: pd.Series | None = None) -> None:
         if pd.isna(last) or (isinstance(last, str) and TOTAL.fullmatch(fold(last))):
             marks += 1
         elif column.dtype.kind in "iuf" and _is_sum(column):
-            sums += np.count_nonzero(column.iloc[:-1].fillna(0)) > 1
+            sums += int(np.count_nonzero(column.iloc[:-1].fillna(0)) > 1)
         elif not (isinstance(last, str) and last.startswith("".join(map(str, column.iloc[:2])))):
             return  # pandas' sum joins texts
         else:

@@ -1,6 +1,6 @@
 """A checked set of labelled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from pyquant.data.checks import listing
 from pyquant.data.labels import encode_labels, match_labels
 from pyquant.data.spelling import merge_spellings
 from pyquant.data.tables import as_table, take_rows
-from pyquant.design.stratified import Design
+from pyquant.design.base import Design
 from pyquant.design.training import Reading, TrainingRows
 from pyquant.errors import DataWarning, warn
 
@@ -111,6 +111,16 @@ class Labelled:
     def with_rows(self, X: Table) -> Self:
         """The same labels and design for another description of the rows."""
         return type(self)(X, self.labels, self.classes, self.design, self.groups, self.positions)
+
+    def anonymous(self) -> Self:
+        """For a file. Groups may be patients, and only which rows belong together matters."""
+        groups = None if self.groups is None else pd.factorize(self.groups, sort=True)[0]
+        return replace(self, groups=groups, positions=None)
+
+    def check_stored(self, n_classes: int) -> None:
+        lengths = {len(self), len(self.design), len(self) if self.X is None else self.X.shape[0]}
+        if len(lengths) > 1 or not np.array_equal(np.unique(self.labels), np.arange(n_classes)):
+            raise ValueError("its validation rows do not fit together")
 
     def take(self, positions: Array, role: str = "selected") -> Self:
         labels = self.labels[positions]

@@ -8,13 +8,12 @@ from scipy import sparse
 
 from pyquant._ext.resampling import drawn_means
 from pyquant._typing import Array, Floats, Ints, Matrix
+from pyquant.design.base import Design
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.design.surveys import replicate_weights
 
 
 class Resamples(Samples):
-    """One sample for each seed, with `replicate_weights` of the design."""
+    """One sample for each seed, with the `replicates` of the design."""
 
     design: Design
     seeds: Array
@@ -32,7 +31,7 @@ class Resamples(Samples):
 
     @cached_property
     def weights(self) -> Floats:  # type: ignore[override]
-        return replicate_weights(self.design, self.seeds, self.n_jobs).ravel()
+        return self.design.replicates(self.seeds, self.n_jobs).ravel()
 
     def part(self, first: int, last: int) -> Self:
         if first == 0 and last >= len(self):

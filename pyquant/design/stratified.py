@@ -1,35 +1,27 @@
-"""How a set of rows was sampled: weights, counts, strata and clusters."""
+"""A stratified sample of clusters, drawn with replacement."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from pyquant._typing import Array, Floats, Ints
+from pyquant._ext.resampling import draw_multipliers
+from pyquant._threads import thread_count
+from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.data.checks import as_column, as_weights, listing
-from pyquant.design.samples import Samples
+from pyquant.design.base import Design
+from pyquant.design.covariance import SMALL, Covariance
+from pyquant.design.lazy import blocks, weighted_sums
+
+TRACE_WEIGHT = 1e-9  # keeps a class or group that a replicate misses at its original mean
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
-    """A stratified sample of clusters, drawn with replacement. Rows are the default clusters.
-
-    Attributes
-    ----------
-    weights : (rows,)
-        Sampling weight times count.
-    counts : (rows,) or None
-        How many identical observations each row stands for.
-    strata, clusters : (rows,) or None
-        Codes from 0, with none unused. Clusters are nested in strata.
-    """
-
-    weights: Floats
-    counts: Floats | None = None
-    strata: Ints | None = None
-    clusters: Ints | None = None
+class StratifiedDesign(Design):
+    """Variances by linearisation, and replicates by the bootstrap."""
 
     @classmethod
     def build(
@@ -64,104 +56,81 @@ class Design:
             )
         return design
 
-    def __len__(self) -> int:
-        return len(self.weights)
+    def covariance(self, values: Matrix, block: int | None = None) -> Covariance:
+        if block is None or values.shape[1] <= max(SMALL, 3 * block):
+            return Covariance.of(_dense_covariance(self, values))
+        ((totals, centres),) = _unit_totals(
+            self, values if sparse.issparse(values) else np.asarray(values)
+        )
+        if not sparse.issparse(totals):
+            strata, sizes = self.unit_strata, np.maximum(self.stratum_sizes, 1)
+            totals -= np.sqrt(self.unit_counts / sizes[strata])[:, None] * centres[strata]
+            return Covariance.of_wide_factor(totals.T, block)
 
-    @property
-    def is_complex(self) -> bool:
-        return self.strata is not None or self.clusters is not None
+        def products(rows: Matrix) -> Covariance:
+            within_groups = np.diff(rows.indptr).max() <= block
+            return (
+                Covariance.of(rows.T @ rows)
+                if within_groups
+                else Covariance.of_factor(rows.T.tocsr())
+            )
 
-    @cached_property
-    def is_weighted(self) -> bool:
-        return bool(np.ptp(self.weights) > 0)
+        return products(sparse.csr_array(totals)) - products(sparse.csr_array(centres))
 
-    @property
-    def observations(self) -> float:
-        return float(len(self) if self.counts is None else self.counts.sum())
+    def replicates(self, seeds: Array, n_jobs: int | None = None) -> Floats:
+        """Rao and Wu's bootstrap: n − 1 units from a stratum of n."""
+        order, starts = self.units_by_stratum
+        if (self.unit_counts == 1).all():
+            threads = min(len(seeds), thread_count(n_jobs, 5 * len(seeds) * len(order)))
+            multipliers = draw_multipliers(seeds, order, starts, threads)
+        else:
+            strata = np.split(order, starts[1:-1])
+            multipliers = np.array([_draw_counted(self.unit_counts, strata, s) for s in seeds])
+        if self.clusters is not None:
+            multipliers = multipliers[:, self.clusters]
+        multipliers += TRACE_WEIGHT
+        if self.is_weighted:
+            multipliers *= self.weights
+        return multipliers
 
-    @property
-    def observed(self) -> float:
-        """The observations that have any weight."""
-        return float(((self.weights > 0) * (1 if self.counts is None else self.counts)).sum())
 
-    @cached_property
-    def squared_weights(self) -> Floats:
-        """Each row's sum of squared weights over the observations that it stands for."""
-        return self.weights**2 / (1 if self.counts is None else np.maximum(self.counts, 1))
+def _dense_covariance(design: Design, values: Matrix) -> Floats:
+    """The covariance of Σ weight × value, as R's survey package has it for one stage.
 
-    @cached_property
-    def effective_size(self) -> float:
-        """Kish's effective sample size, which counts the weights but not the clusters."""
-        return float(self.weights.sum() ** 2 / self.squared_weights.sum())
+    Σ_h n_h/(n_h − 1) Σ_i (t_hi − mean_h)(t_hi − mean_h)', over the totals t_hi of the n_h units
+    in stratum h. `values` is dense, CSR or lazy, of shape (rows, quantities).
+    """
+    squares: Any = 0
+    centres: Any = 0
+    for totals, centre in _unit_totals(design, values):
+        squares, centres = squares + totals.T @ totals, centres + centre
+    covariance = squares - centres.T @ centres
+    covariance = covariance.toarray() if sparse.issparse(covariance) else covariance
+    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
+    return covariance
 
-    def effective_sizes(self, codes: Ints, count: int) -> Floats:
-        """The effective size of each subset of rows."""
-        totals = np.bincount(codes, self.weights, count)
-        return totals**2 / np.bincount(codes, self.squared_weights, count)
 
-    @cached_property
-    def unit_strata(self) -> Ints:
-        """The stratum of each sampling unit: of each cluster, or else of each row."""
-        strata = np.zeros(len(self), dtype=np.int64) if self.strata is None else self.strata
-        if self.clusters is None:
-            return strata
-        return strata[np.unique(self.clusters, return_index=True)[1]]
+def _unit_totals(design: Design, values: Matrix) -> Iterator[tuple[Matrix, Matrix]]:
+    """Block by block: the units' scaled totals, and their part of each stratum's scaled mean."""
+    strata, sizes, counts = design.unit_strata, design.stratum_sizes, design.unit_counts
+    corrections = np.divide(sizes, sizes - 1, out=np.zeros_like(sizes), where=sizes > 1)
+    scales = np.sqrt(corrections[strata] / np.maximum(counts, 1))
+    per_unit = np.sqrt(counts / np.maximum(sizes, 1)[strata])
+    if design.clusters is None:
+        scales = scales * design.weights
+    else:
+        values = weighted_sums(values, design.clusters, design.weights, len(strata))
+    for units, own in blocks(values):
+        scale = scales[units]
+        totals = sparse.diags_array(scale) @ own if sparse.issparse(own) else scale[:, None] * own
+        yield totals, weighted_sums(totals, strata[units], per_unit[units], len(sizes))
 
-    @cached_property
-    def units_by_stratum(self) -> tuple[Ints, Ints]:
-        """The units in order of their strata, and where each stratum starts and the last ends."""
-        starts = np.concatenate([[0], np.cumsum(np.bincount(self.unit_strata))])
-        return np.argsort(self.unit_strata, kind="stable"), starts
 
-    @cached_property
-    def unit_counts(self) -> Floats:
-        """How many identical sampling units each stands for."""
-        if self.counts is None:
-            return np.ones(len(self.unit_strata))
-        if self.clusters is None:
-            return self.counts
-        return (np.bincount(self.clusters, self.counts) > 0).astype(float)
-
-    @cached_property
-    def stratum_sizes(self) -> Floats:
-        return np.bincount(self.unit_strata, self.unit_counts).astype(float)
-
-    @property
-    def degrees_of_freedom(self) -> float:
-        """Sampling units less strata, among those that have any weight."""
-        totals = self.weights if self.clusters is None else np.bincount(self.clusters, self.weights)
-        sizes = np.bincount(self.unit_strata, self.unit_counts * (totals > 0))
-        return float(np.maximum(sizes - 1, 0).sum())
-
-    @cached_property
-    def is_uneven(self) -> bool:
-        """Whether observations differ in weight, beyond what their counts explain."""
-        return self.effective_size < (1 - 1e-9) * self.observations
-
-    def take(self, positions: Array) -> Self:
-        """The design of some of the rows, as if the others had not been sampled."""
-
-        def recoded(codes: Ints | None) -> Ints | None:
-            return None if codes is None else pd.factorize(codes[positions])[0]
-
-        counts = None if self.counts is None else self.counts[positions]
-        weights = self.weights[positions]
-        return type(self)(weights, counts, recoded(self.strata), recoded(self.clusters))
-
-    def collapsed(self) -> Self:
-        """With the strata of a single unit, which would give no variance, merged into one.
-
-        A stratum that is alone in this joins the smallest other.
-        """
-        lonely = self.stratum_sizes == 1
-        if self.strata is None or not lonely.any():
-            return self
-        lonely[np.argsort(self.stratum_sizes, kind="stable")[:2]] |= lonely.sum() == 1
-        return replace(self, strata=pd.factorize(np.where(lonely[self.strata], -1, self.strata))[0])
-
-    def stratified_by(self, labels: Ints) -> Self:
-        """Without a design of their own, training rows are a sample from each class."""
-        return self if self.is_complex else replace(self, strata=labels)
-
-    def as_sample(self, n_jobs: int | None = None) -> Samples:
-        return Samples.weighted(self.weights, self.effective_size, n_jobs)
+def _draw_counted(counts: Floats, strata: list[Ints], seed: int) -> Floats:
+    rng, multipliers = np.random.default_rng(seed), np.ones(len(counts))
+    for units in strata:
+        size = counts[units].sum()
+        if size > 1:
+            draws = rng.multinomial(int(size) - 1, counts[units] / size)
+            multipliers[units] = draws / np.maximum(counts[units], 1) * size / (size - 1)
+    return multipliers

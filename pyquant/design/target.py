@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,20 @@ from pyquant.data.checks import as_column, from_polars, listing
 from pyquant.data.spelling import merge_spellings
 from pyquant.data.tables import column_or_values
 from pyquant.data.totals import refuse_row_of_sums
-from pyquant.design.stratified import Design
+from pyquant.design.base import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_ESTIMATES
+
+
+class TargetColumns(TypedDict, total=False):
+    """The per-row arguments of `Quantifier.quantify`, for whatever passes them on."""
+
+    weights: Any
+    freq_weights: Any
+    strata: Any
+    clusters: Any
+    by: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +49,7 @@ class Target:
     ) -> Self:
         weights = column_or_values(X, weights, "weights")
         freq_weights = column_or_values(X, freq_weights, "freq_weights")
-        design = Design.build(
+        design = StratifiedDesign.build(
             X.shape[0],
             weights,
             freq_weights,

@@ -1,7 +1,7 @@
 """The arguments of `fit`, checked, as the observations that can be learnt from."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from pyquant.data.record_columns import without_record_columns
 from pyquant.data.spelling import as_names, find_columns
 from pyquant.data.tables import as_table, column_or_values, take_rows
 from pyquant.data.totals import refuse_row_of_sums
-from pyquant.design.stratified import Design
+from pyquant.design.base import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_REPEATED_ROWS
 
@@ -35,6 +36,14 @@ class Reading:
     by_position: bool = False
 
 
+class TrainingColumns(TypedDict, total=False):
+    """The survey arguments of `Quantifier.fit`, for whatever passes them on."""
+
+    freq_weights: Any
+    strata: Any
+    clusters: Any
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
     """`columns` holds the per-row arguments by role; `positions` are rows of the user's table."""
@@ -47,6 +56,13 @@ class TrainingRows:
     def read(cls, X: Any, given: dict[str, Any], prefix: str = "") -> Self:
         """A column that an argument names is no feature."""
         X = as_table(X, f"{prefix}X")
+        if unknown := given.keys() - {
+            "y",
+            "sample_weight",
+            "groups",
+            *TrainingColumns.__annotations__,
+        }:
+            raise TypeError(f"fit() got an unexpected keyword argument {min(unknown)!r}")
         if given["y"] is None:
             raise ValueError(f"{prefix}y is missing: a quantifier is fitted on labelled rows.")
         values = {
@@ -124,7 +140,7 @@ class TrainingRows:
         return self.columns["groups"].to_numpy() if "groups" in self.columns else None
 
     def design(self) -> Design:
-        return Design.build(
+        return StratifiedDesign.build(
             len(self.positions),
             self.columns.get("sample_weight"),
             strata=self.columns.get("strata"),

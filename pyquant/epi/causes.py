@@ -67,7 +67,7 @@ class Study:
         classifier = getattr(self.model, "classifier", None)
         plain = PCC(clone(classifier) if hasattr(classifier, "predict_proba") else None, cv=None)
         with mute_warnings():
-            return plain.fit(self.known, self.causes)._rows(self.new)
+            return plain.fit(self.known, self.causes).fitted_.rows(self.new)
 
     def gold_sizes(self) -> Floats:
         codes = match_labels(self.causes, self.model.classes_, "The gold standard's cause")
@@ -141,7 +141,7 @@ def cause_fractions(
             study.new, by=grouping.population_columns, estimand=estimand, **grouping.design
         )
         if grouping.needs_sharing(possible):
-            shared = grouping.share_out(study.probabilities(), possible, result._estimates)
+            shared = grouping.share_out(study.probabilities(), possible, result.estimates)
             result = grouping.divide(
                 result, study.model.classes_, shared, possible, study.gold_sizes()
             )
@@ -172,7 +172,9 @@ def likeliest_causes(
     study, grouping, possible = _prepare(
         gold, deaths, method, by, restrict, cause, sites, exclude, {"weights": weights}
     )
-    fractions = study.model._estimate_groups(study.model._rows(study.new), grouping.populations)
+    fractions = study.model.estimate_groups(
+        study.model.fitted_.rows(study.new), grouping.populations
+    )
     shared = grouping.share_out(study.probabilities(), possible, fractions)
     order = np.argsort(np.where(possible.both, -shared, np.inf), axis=1, kind="stable")
     index = deaths.index if isinstance(deaths, pd.DataFrame) else pd.RangeIndex(len(shared))

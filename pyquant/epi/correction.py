@@ -84,7 +84,7 @@ def correct_causes(
         possible = Possible.of(deaths, causes, restrict)
         result = _estimate(model, grouping, causes, new, estimand, len(gold))
         if grouping.needs_sharing(possible):
-            shared = grouping.share_out(model.rates.T[new], possible, result._estimates)
+            shared = grouping.share_out(model.rates.T[new], possible, result.estimates)
             result = grouping.divide(result, causes, shared, possible, labelled.sum(axis=1))
     note = (
         f"The tool was right for {labelled.trace():,.0f} of {len(gold):,} gold-standard deaths. It "

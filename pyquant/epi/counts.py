@@ -9,7 +9,7 @@ import pandas as pd
 from pyquant._typing import Floats
 from pyquant.data.checks import check_choice, listing
 from pyquant.design.labelled import Labelled
-from pyquant.design.stratified import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.errors import keep_warnings
 from pyquant.methods.base import Quantifier
 from pyquant.methods.bayesian import BayesianCC
@@ -58,9 +58,9 @@ def correct_counts(
     result = quantify_counts(model, table.index, cells, counts, groups)
     if not known:
         return result
-    uncertainty = replace(result._uncertainty, sources=result._uncertainty.sources[:1])
+    uncertainty = replace(result.uncertainty, sources=result.uncertainty.sources[:1])
     note = "The error rates are taken as known."
-    return replace(result, _uncertainty=uncertainty, n_training=0, notes=(*result.notes, note))
+    return replace(result, uncertainty=uncertainty, n_training=0, notes=(*result.notes, note))
 
 
 def _as_numbers(name: str, table: pd.DataFrame, whole: bool, advice: str = "") -> pd.DataFrame:
@@ -141,16 +141,16 @@ def quantify_counts(
     )
     cells = confusion[true, predicted]
     with keep_warnings() as raised:
-        model._fit_labelled(Labelled(labels[predicted], true, labels, Design(cells, cells)))
+        model.fit_labelled(
+            Labelled(labels[predicted], true, labels, StratifiedDesign(cells, cells))
+        )
         result = model.quantify(
             np.tile(labels, len(counts)),
             freq_weights=counts.ravel(),
             by=None if groups is None else group_columns(groups, len(labels)),
             diagnose=False,
         )
-    return replace(
-        result, n_training=confusion.sum(), warnings=tuple(raised), _training_shares=None
-    )
+    return replace(result, n_training=confusion.sum(), warnings=tuple(raised), training_shares=None)
 
 
 def group_columns(groups: pd.Index, repeats: int) -> pd.DataFrame:

@@ -65,7 +65,7 @@ class Grouping:
                 f"{self.cells.n_groups:,} groups × {len(causes):,} causes is past the limit of "
                 f"{MAX_ESTIMATES:,} estimates in one result."
             )
-        fractions = result._estimates.reshape(-1, len(causes))
+        fractions = result.estimates.reshape(-1, len(causes))
         self._report_conflict(shared, fractions, causes)
         allowed = possible.given(self.columns)
         estimates, uncertainty = add_up(
@@ -74,7 +74,7 @@ class Grouping:
             self.populations,
             self.cells,
             fractions,
-            result._uncertainty,
+            result.uncertainty,
             gold_sizes,
         )
         notes = list(result.notes)
@@ -88,11 +88,11 @@ class Grouping:
             notes.append(f"Ruled out for some deaths by sex or age: {listing(limited)}.")
         return replace(
             result,
-            _index=self.cells.index(causes),
-            _estimates=estimates,
-            _uncertainty=uncertainty,
+            index=self.cells.index(causes),
+            estimates=estimates,
+            uncertainty=uncertainty,
             notes=tuple(notes),
-            _training_shares=None,
+            training_shares=None,
         )
 
     def _report_conflict(self, shared: Floats, fractions: Floats, causes: Array) -> None:

@@ -112,9 +112,9 @@ def _worst_symptom(
 ) -> pd.Series:
     with mute_warnings():
         fractions = model.fit(known, causes).predict(new)
-    data = model._validation
-    rates = data.class_means((model._embed(data.X) == 1).astype(float))
-    observed, expected = (model._rows(new) == 1).mean(axis=0), fractions @ rates
+    data = model.fitted_.validation
+    rates = data.class_means((model.embed(data.X) == 1).astype(float))
+    observed, expected = (model.fitted_.rows(new) == 1).mean(axis=0), fractions @ rates
     sizes = data.class_sizes[:, None]
     smoothed = (rates * sizes + 1) / (sizes + 2)
     pooled = ((observed + expected) / 2 * len(new) + 1) / (len(new) + 2)

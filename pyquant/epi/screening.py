@@ -68,7 +68,7 @@ def prevalence(
     ]
     return replace(
         result,
-        _uncertainty=replace(result._uncertainty, sources=accuracy_sources(labelled)),
+        uncertainty=replace(result.uncertainty, sources=accuracy_sources(labelled)),
         n_training=labelled[np.isfinite(labelled)].sum(),
         notes=(f"Sensitivity {rates[1]}, specificity {rates[0]}.",),
         warnings=tuple(raised),

@@ -14,7 +14,7 @@ from pyquant.data.checks import as_column, as_seed, check_count, check_number, l
 from pyquant.data.labels import match_labels
 from pyquant.data.tables import as_table, column_or_values
 from pyquant.design.labelled import Labelled
-from pyquant.design.stratified import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.design.training import Reading
 from pyquant.errors import DataWarning, keep_warnings, warn
 from pyquant.evaluation import metrics as measures
@@ -225,7 +225,7 @@ def _named_models(
 def _fitted(model: Any) -> Quantifier:
     if not isinstance(model, Quantifier):
         raise ValueError(f"cv='prefit' needs fitted quantifiers, not {model!r}.")
-    model._check_fitted()
+    model.check_fitted()
     return model
 
 
@@ -274,7 +274,7 @@ def _test_pool(test: Any, data: Labelled, design: dict[str, Any]) -> Labelled:
         )
         labels = match_labels(own.classes, data.classes, "The test y")[own.labels]
         return Labelled(own.X, labels, data.classes, own.design, own.groups)
-    return Labelled(X, labels, data.classes, Design.build(len(labels)), own_groups)
+    return Labelled(X, labels, data.classes, StratifiedDesign.build(len(labels)), own_groups)
 
 
 def _by_method(

@@ -8,28 +8,28 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.checks import as_seed, check_count, plain
-from pyquant.data.inputs import Inputs
 from pyquant.data.parameters import with_options
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
+from pyquant.engine.fitted import inputs_for
+from pyquant.equation import Moments, Traits
 from pyquant.errors import DataWarning, keep_warnings, warn
 from pyquant.evaluation.metrics import as_metric
 from pyquant.evaluation.protocols import as_protocol
 from pyquant.evaluation.trials import IntervalPlan, Trial, outer_splits, run_trials, split_trials
-from pyquant.inference.request import Moments
 from pyquant.matching.constraints import Constraints
-from pyquant.methods.base import Quantifier, Traits
+from pyquant.methods.base import Quantifier
 from pyquant.methods.orders import in_stated_order, ordinal_methods
 from pyquant.methods.registry import make_method
 from pyquant.results.result import Result
 from pyquant.scores.classifiers import default_classifier
-from pyquant.scores.scorers import Scorer, reading_of
+from pyquant.scores.scorers import Scorer
 
 MAX_CANDIDATES = 100_000
 
@@ -40,6 +40,7 @@ class ChosenScorer:
 
     scorer: Scorer
     seed: int
+    candidates: list[dict[str, Any]]
     best: int
     scores: Floats
     failures: tuple[str, ...]
@@ -87,7 +88,7 @@ class Search(Quantifier):
             options["classifier"][-1].set_params(**own)
         return model.set_params(**options)
 
-    def _fit_scorer(
+    def fit_scorer(
         self, data: Labelled, held_out: Labelled | None
     ) -> tuple[Scorer, Labelled | None]:
         # A committee's held-out rows are for the winner's error rates, so they stay unseen here.
@@ -111,9 +112,9 @@ class Search(Quantifier):
             )
         best = int(np.nanargmin(-scores if metric.greater_is_better else scores))
         seed = as_seed(models[best].random_state)
-        models[best]._begin(data.classes, data.shares, seed)
-        scorer, validation = models[best]._fit_scorer(data, held_out)
-        return ChosenScorer(scorer, seed, best, scores, tuple(failures)), validation
+        models[best].begin(data.classes, data.shares, seed)
+        scorer, validation = models[best].fit_scorer(data, held_out)
+        return ChosenScorer(scorer, seed, candidates, best, scores, tuple(failures)), validation
 
     def _try(
         self, models: list[Quantifier], data: Labelled, pool: Labelled | None
@@ -121,10 +122,10 @@ class Search(Quantifier):
         """Each model's mean metric, which is NaN if it failed, and why it did."""
         metric = as_metric(self.metric)
         protocol = as_protocol(
-            self.protocol, self._seed, n_samples=self.n_samples, sample_size=self.sample_size
+            self.protocol, self.seed_, n_samples=self.n_samples, sample_size=self.sample_size
         )
         if pool is None:
-            splits = outer_splits(self.cv, data, protocol, self._seed)
+            splits = outer_splits(self.cv, data, protocol, self.seed_)
             trials, n_trials = split_trials(data, splits, protocol), len(splits)
         else:
             trial = Trial.draw(0, data, pool, protocol)
@@ -148,45 +149,42 @@ class Search(Quantifier):
             raise ValueError("The protocol found no sample to draw. Is min_size too large?")
         return totals / counts, failures
 
-    def _adopt(self, scorer: Scorer, validation: Labelled) -> None:
+    def adopt(self, scorer: Scorer, validation: Labelled) -> None:
         assert isinstance(scorer, ChosenScorer)
-        candidates, metric = self._candidates(), as_metric(self.metric)
+        candidates, metric = scorer.candidates, as_metric(self.metric)
         self.best_params_, self.best_score_ = (
             candidates[scorer.best],
             float(scorer.scores[scorer.best]),
         )
         best = self.best_estimator_ = self._build(self.best_params_)
-        best._begin(self.classes_, self.training_shares_, scorer.seed)
-        best._adopt(scorer.scorer, validation)
+        best.begin(self.classes_, self.training_shares_, scorer.seed)
+        best.adopt(scorer.scorer, validation)
         table = pd.DataFrame(candidates, dtype=object).infer_objects()
         table = table.assign(**{metric.name: scorer.scores}, failure=scorer.failures)
         self.results_ = table.sort_values(
             metric.name, ascending=not metric.greater_is_better, kind="stable", ignore_index=True
         )
-        self._scorer, self._validation, self._validated = scorer, validation, best._validated
-        self._unrecognised, self._training_rows = best._unrecognised, None
-        self._refittable = self._fitted = True
+        self._chosen, self.fitted_ = scorer, best.fitted_
 
-    def _fit_labelled(self, data: Labelled, held_out: Labelled | None = None) -> Self:
+    def fit_labelled(self, data: Labelled, held_out: Labelled | None = None) -> Self:
         with keep_warnings() as raised:
-            self._begin(data.classes, data.shares, as_seed(self.random_state))
+            self.begin(data.classes, data.shares, as_seed(self.random_state))
             scorer, validation = self._choose(data, held_out, None)
-            self._adopt(scorer, data.with_rows(None) if validation is None else validation)
-        self._training_rows = self.best_estimator_._training_rows = data
-        inputs = Inputs.of(data.X)
-        if inputs is not None and reading_of(self).columns != "fixed":
-            inputs = inputs.with_ranges(data.X)
-        self._inputs = self.best_estimator_._inputs = inputs
+            self.adopt(scorer, data.with_rows(None) if validation is None else validation)
+        self.fitted_.training_rows, self.fitted_.inputs = data, inputs_for(self, data.X)
         self.best_estimator_.warnings_ = tuple(raised)
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(BaseEstimator.__getstate__(self))
-        return state | {"_training_rows": None} if "_training_rows" in state else state
+    def stored_parts(self) -> dict[str, Any]:
+        return super().stored_parts() | {"scorer": self._chosen}
+
+    def restore(self, parts: dict[str, Any]) -> None:
+        super().restore(parts)
+        self.best_estimator_.warnings_ = tuple(parts["warnings"])
 
     def quantify(self, X: Any, **options: Any) -> Result:  # type: ignore[override]
         """As `Quantifier.quantify`, by the best candidate. The errors take the choice as given."""
-        self._check_fitted()
+        self.check_fitted()
         result = self.best_estimator_.quantify(X, **options)
         chosen = ", ".join(f"{name}={plain(value)!r}" for name, value in self.best_params_.items())
         note = (
@@ -199,37 +197,40 @@ class Search(Quantifier):
 
     def predict(self, X: Any) -> Floats:
         """The class shares of `X`, in the order of `classes_`."""
-        self._check_fitted()
+        self.check_fitted()
         return self.best_estimator_.predict(X)
 
-    def _embed(self, scores: Matrix) -> Matrix:
-        return self.best_estimator_._embed(scores)
+    def embed(self, scores: Matrix) -> Matrix:
+        return self.best_estimator_.embed(scores)
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
-        return self.best_estimator_._solve(rows, samples, training)
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+        return self.best_estimator_.solve(rows, samples, training)
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
-        return self.best_estimator_._moments(rows, design, shares)
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+        return self.best_estimator_.moments(rows, design, shares)
 
-    def _evidence(self, validation: Labelled) -> Matrix:
-        return self.best_estimator_._evidence(validation)
+    def resamples_training(self) -> bool:
+        return self.best_estimator_.resamples_training()
 
-    def _values_per_sample(self, rows: Matrix) -> int:
-        return self.best_estimator_._values_per_sample(rows)
+    def evidence(self, validation: Labelled) -> Matrix:
+        return self.best_estimator_.evidence(validation)
 
-    def _constraints(self) -> Constraints:
-        return self.best_estimator_._constraints()
+    def values_per_sample(self, rows: Matrix) -> int:
+        return self.best_estimator_.values_per_sample(rows)
 
-    def _choose_cov_type(self, cov_type: str | None) -> str:
-        return self.best_estimator_._choose_cov_type(cov_type)
+    def share_constraints(self) -> Constraints:
+        return self.best_estimator_.share_constraints()
 
-    def _cov_types(self) -> tuple[str, ...]:
-        return self.best_estimator_._cov_types()
+    def choose_cov_type(self, cov_type: str | None) -> str:
+        return self.best_estimator_.choose_cov_type(cov_type)
 
-    def _source(self) -> str:
-        return self._current()._source()
+    def cov_types(self) -> tuple[str, ...]:
+        return self.best_estimator_.cov_types()
 
-    def _needs_validation(self) -> bool:
+    def source(self) -> str:
+        return self._current().source()
+
+    def needs_validation(self) -> bool:
         return True  # `cv` is the search's own, and never to be skipped
 
 
@@ -333,5 +334,5 @@ class RandomSearch(Search):
         spaces = _checked_spaces("distributions", self.distributions)
         count = check_count("n_candidates", self.n_candidates, 1, MAX_CANDIDATES)
         count = len(ParameterSampler(spaces, count))  # which is less if the lists allow no more
-        drawn = ParameterSampler(spaces, count, random_state=self._seed)
+        drawn = ParameterSampler(spaces, count, random_state=self.seed_)
         return [{name: plain(value) for name, value in options.items()} for options in drawn]

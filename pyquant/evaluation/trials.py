@@ -19,7 +19,8 @@ from pyquant.data.checks import check_count, generator, listing
 from pyquant.data.labels import match_labels
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
-from pyquant.design.stratified import Design
+from pyquant.design.stratified import StratifiedDesign
+from pyquant.equation import solve_in_batches
 from pyquant.errors import mute_warnings
 from pyquant.evaluation.metrics import Metric
 from pyquant.evaluation.protocols import LeaveOneGroupOut, Protocol, take
@@ -109,7 +110,7 @@ def outer_splits(cv: Any, data: Labelled, protocol: Protocol, seed: int) -> list
             raise ValueError("There is only one group, so none can be held out.")
         if not is_fraction(cv):
             return _group_folds(codes, check_count("cv", cv, 2), seed)
-        data = replace(data, design=Design(data.design.weights, clusters=codes))
+        data = replace(data, design=StratifiedDesign(data.design.weights, clusters=codes))
     return [hold_out(data, float(cv), seed)] if is_fraction(cv) else list_splits(cv, data, seed)
 
 
@@ -208,7 +209,7 @@ def _run_model(trial: Trial, model: Quantifier, intervals: IntervalPlan) -> Outc
     training_shares = np.zeros(shape[1])
     try:
         if trial.training is not None:
-            model = _unfitted(model, intervals.count > 0)._fit_labelled(trial.training)
+            model = _unfitted(model, intervals.count > 0).fit_labelled(trial.training)
         columns = match_labels(model.classes_, trial.pool.classes, "The model's classes_")
         with mute_warnings():
             found = _estimate(model, trial)
@@ -237,20 +238,20 @@ def _unfitted(model: Quantifier, needs_errors: bool) -> Quantifier:
     classifier, cv = getattr(model, "classifier", None), getattr(model, "cv", None)
     has_probabilities = classifier is None or hasattr(classifier, "predict_proba")
     folds = isinstance(cv, Real) and float(cv) >= 2 and float(cv).is_integer()
-    if folds and has_probabilities and not (needs_errors or model._needs_validation()):
+    if folds and has_probabilities and not (needs_errors or model.needs_validation()):
         model.cv = None  # the folds would serve only standard errors
     return model
 
 
 def _estimate(model: Quantifier, trial: Trial) -> Floats:
     samples = replace(trial.samples, n_jobs=model.n_jobs)
-    return model._solve_in_batches(model._rows(trial.pool.X), samples)
+    return solve_in_batches(model, model.fitted_.rows(trial.pool.X), samples)
 
 
 def _intervals(model: Quantifier, trial: Trial, plan: IntervalPlan) -> Iterator[tuple[int, Array]]:
     if plan.count == 0:
         return
-    if model._choose_cov_type(plan.cov_type) == "refit" and plan.cov_type is None:
+    if model.choose_cov_type(plan.cov_type) == "refit" and plan.cov_type is None:
         raise ValueError("They come from refitting, which is slow. Pass cov_type='refit' for them.")
     total, clusters = len(trial.samples), trial.pool.design.clusters
     count = min(plan.count, total)

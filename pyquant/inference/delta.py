@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix
+from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
 from pyquant.design.labelled import Labelled
 from pyquant.design.lazy import blocks, by_rows
-from pyquant.design.stratified import Design
-from pyquant.design.surveys import factored_covariance, pooled_df
+from pyquant.design.surveys import pooled_df
 from pyquant.inference import curves
 from pyquant.inference.intervals import ScoreIntervals, SpanningIntervals, critical_values
 from pyquant.inference.linearisation import Linearisation, linearise
@@ -65,7 +65,7 @@ def allow_for_bias(request: Request, plain: Uncertainty) -> Uncertainty:
 
 def _notes(request: Request, intervals: ScoreIntervals) -> tuple[str, ...]:
     """A nearly singular table of error rates opens intervals that the simplex would close."""
-    if request.training.n_classes == 2 or not request.resamples_training:
+    if request.training.n_classes == 2 or not request.equation.resamples_training():
         return ()
     ends = np.array([[0.0], [1.0]])
     reach = critical_values(intervals.df, 0.05) ** 2 * intervals.variance_at(ends)
@@ -97,9 +97,7 @@ def training_covariance(
         return np.hstack([group.training_residuals[rows] * own[labels] for group, own in pairs])
 
     values = by_rows(influence, (len(training), shares.size))
-    return factored_covariance(
-        training.design.stratified_by(training.labels), values, training.n_classes
-    )
+    return training.design.stratified_by(training.labels).covariance(values, training.n_classes)
 
 
 def _target_spread(request: Request, groups: list[Linearisation]) -> TargetSpread:
@@ -114,7 +112,7 @@ def _target_spread(request: Request, groups: list[Linearisation]) -> TargetSprea
     covariance, independent, shifts = _observed_spread(request, groups)
     if len(small := np.flatnonzero(request.sizes < FEW_ROWS)):
         modelled = np.zeros((len(groups), k, k))
-        modelled[small] = [_modelled(request, g, groups[g]) for g in small]
+        modelled[small] = [_modelled(request, g, groups[g]) for g in small.tolist()]
         larger = np.einsum("gkk->g", modelled) > covariance.diagonal().reshape(-1, k).sum(axis=1)
         covariance = covariance.scaled(np.repeat(~larger, k))
         covariance += Covariance.of_blocks(modelled * larger[:, None, None])
@@ -133,7 +131,7 @@ def _observed_spread(request: Request, groups: list[Linearisation]) -> TargetSpr
         shifts[g] /= design.squared_weights.sum()
     residuals = side_by_side([group.target_residuals for group in groups], target.members)
     totals = np.repeat(np.bincount(target.codes, target.design.weights), request.training.n_classes)
-    covariance = factored_covariance(target.design, residuals, shifts.shape[1]).scaled(1 / totals)
+    covariance = target.design.covariance(residuals, shifts.shape[1]).scaled(1 / totals)
     return TargetSpread(covariance, independent / totals.reshape(independent.shape) ** 2, shifts)
 
 

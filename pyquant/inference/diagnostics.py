@@ -8,10 +8,9 @@ import pandas as pd
 from scipy import linalg, special
 
 from pyquant._typing import Array, Floats
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import indicator_rows
-from pyquant.design.stratified import Design
-from pyquant.design.surveys import total_covariance
 from pyquant.matching.simplex import project
 
 CLIP = 5.0  # standard deviations; beyond it one outlier would carry the test
@@ -163,7 +162,7 @@ class ClassProfiles:
         # Rows spread further in the target than in training, whose own rows set the whitening.
         optimism = max(spread / max(shares @ self.spread, 1e-12), 1)
         from_training = optimism * shares @ self.mean_covariance @ shares
-        from_target = total_covariance(design, hidden / design.weights.sum())
+        from_target = design.covariance(hidden / design.weights.sum()).dense()
         covariance = from_target + from_training / spread * (hidden.T * weights) @ hidden
         noise, misfit = covariance.trace(), (((mean - average) @ self.blind) ** 2).sum()
         df = noise**2 / (covariance**2).sum()
@@ -192,7 +191,7 @@ def _design_covariance(data: Labelled, hidden: Floats) -> Floats:
     by_class = indicator_rows(data.labels, data.n_classes)
     totals = np.bincount(data.labels, data.design.weights)[data.labels]
     return sum(
-        (total_covariance(data.design, by_class * (u / totals)[:, None]) for u in hidden.T),
+        (data.design.covariance(by_class * (u / totals)[:, None]).dense() for u in hidden.T),
         np.zeros((data.n_classes, data.n_classes)),
     )
 

@@ -4,9 +4,8 @@ import numpy as np
 from scipy import special
 
 from pyquant._typing import Array, Floats, Ints
+from pyquant.design.base import Design
 from pyquant.design.samples import indicator_rows
-from pyquant.design.stratified import Design
-from pyquant.design.surveys import total_covariance
 
 
 def effective_counts(design: Design, subsets: Ints, outcomes: Ints, width: int) -> Floats:
@@ -30,7 +29,7 @@ def _design_size(design: Design, own: Array, outcomes: Ints, shares: Floats, siz
     indicators, seen = indicator_rows(outcomes, len(shares)), shares > 0
     indicators.data *= own
     centring = (np.eye(len(shares)) - shares[:, None]) / design.weights[own].sum()
-    variances = (centring @ total_covariance(design, indicators) @ centring.T).diagonal()
+    variances = (centring @ design.covariance(indicators).dense() @ centring.T).diagonal()
     if seen.sum() > 1:
         size /= max(size * (variances[seen] / shares[seen]).sum() / (seen.sum() - 1), 1)
     if design.clusters is None:

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from pyquant._typing import Floats, Matrix
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.lazy import blocks, by_rows, weighted_sums
-from pyquant.design.stratified import Design
-from pyquant.inference.request import Moments, Request
+from pyquant.equation import Moments
+from pyquant.inference.request import Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ def linearise(request: Request) -> list[Linearisation]:
     """One for each group."""
     return [
         Linearisation.of(
-            request.method._moments(rows, design, shares),
+            request.equation.moments(rows, design, shares),
             design,
             request.training,
             request.adjusted,

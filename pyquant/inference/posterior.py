@@ -1,15 +1,19 @@
 """Uncertainty from posterior draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol, cast
 
 import numpy as np
 
-from pyquant._typing import Floats
+from pyquant._typing import Floats, Matrix
 from pyquant.design.covariance import Covariance
+from pyquant.design.target import Target
 from pyquant.inference.chains import Mixing
 from pyquant.inference.confusion import ConfusionModel, Posterior
+from pyquant.inference.delta import target_source
+from pyquant.inference.effective_counts import size_notes
 from pyquant.inference.intervals import PosteriorIntervals
-from pyquant.inference.request import Uncertainty
+from pyquant.inference.request import Request, Uncertainty
 
 BOUNDARY_ALLOWANCE = 0.03
 
@@ -38,6 +42,24 @@ class CredibleIntervals:
         low = np.select([from_zero, to_one], [0, least], low)
         high = np.select([from_zero, to_one], [most, 1], high)
         return np.minimum(low, self.estimates), np.maximum(high, self.estimates)
+
+
+class CountModel(Protocol):
+    """An equation whose error is the posterior of a model of counts."""
+
+    model_: ConfusionModel
+    labelled_counts_: Floats
+
+    def counts(self, rows: Matrix, target: Target) -> Floats: ...
+
+
+def posterior(request: Request) -> Uncertainty:
+    method, target = cast(CountModel, request.equation), request.target
+    counts = method.counts(request.rows, target)
+    sources = (target_source(request), "the training rows, through their error rates")
+    found = from_draws(method.model_, counts, request.estimand, request.estimates, sources)
+    notes = size_notes(target.design, counts, request.training.design, method.labelled_counts_)
+    return replace(found, notes=(*found.notes, *notes))
 
 
 def from_draws(

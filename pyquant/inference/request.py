@@ -3,42 +3,26 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from pyquant._typing import Floats, Matrix
-from pyquant.data.tables import take_rows
+from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
 from pyquant.design.labelled import Labelled
-from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
 from pyquant.design.target import Target
+from pyquant.equation import Equation, split_by_group
 from pyquant.inference.intervals import Intervals
 
 INTERIOR_PULL = 0.03
 
 
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """K features of each validation row and each target row, whose means a method matches.
+class Refitting(NamedTuple):
+    """The training rows, and a function from some of them to a new fit and its target rows."""
 
-    At the true shares p, the target's mean of these features equals the p-weighted mean of the
-    classes' means, whatever the classifier's calibration. A common offset does not matter.
-    """
-
-    training: Matrix  # arrays, or `LazyRows` where those would be large
-    target: Matrix
-
-
-class Method(Protocol):
-    """The hooks of a quantifier that inference calls. `Quantifier` documents them."""
-
-    def _solve_in_batches(
-        self, rows: Matrix, samples: Samples, training: Samples | None = None
-    ) -> Floats: ...
-
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments: ...
+    rows: Labelled
+    fit: Callable[[Labelled], tuple[Equation, Matrix]]
 
 
 class TargetSpread(NamedTuple):
@@ -60,18 +44,16 @@ class Request:
     Where they are means over the chunks of a larger target, `spread` gives what means cannot.
     """
 
-    method: Method
+    equation: Equation
     rows: Matrix
     target: Target
     estimates: Floats  # (groups, classes)
     training: Labelled  # the validation rows
     estimand: str
     adjusted: bool  # False if the estimate is the plain mean of the moments
-    resamples_training: bool
-    replicates: int | None
-    seed: int
-    n_jobs: int | None
+    replicates: int | None = None
     spread: Callable[["Request"], TargetSpread] | None = None
+    refitting: Refitting | None = None
 
     @cached_property
     def group_rows(self) -> list[Matrix]:
@@ -111,9 +93,3 @@ class Uncertainty:
     notes: tuple[str, ...] = ()
     centres: Floats | None = None
     target_covariance: Covariance | None = None
-
-
-def split_by_group(rows: Matrix, target: Target) -> list[Matrix]:
-    if target.keys is None:
-        return [rows]
-    return [take_rows(rows, members) for members in target.members]

@@ -8,22 +8,19 @@ import numpy as np
 
 from pyquant._typing import Array
 from pyquant.data.checks import listing
+from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
-from pyquant.design.stratified import Design
 from pyquant.design.target import Target
 from pyquant.errors import AssumptionWarning, IdentificationWarning, warn
 from pyquant.inference.intervals import LimitedIntervals, ScoreIntervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
-from pyquant.matching.constraints import Constraints
 
 BIAS_LEVEL = 0.001
 
 
-def safeguard(
-    request: Request, uncertainty: Uncertainty, unrecognised: Array, constraints: Constraints
-) -> Uncertainty:
+def safeguard(request: Request, uncertainty: Uncertainty, unrecognised: Array) -> Uncertainty:
     """Open the intervals of classes that nothing identifies, and apply the user's bounds."""
-    lower, upper = np.tile(constraints.ranges, request.target.n_groups)
+    lower, upper = np.tile(request.equation.share_constraints().ranges, request.target.n_groups)
     in_training, in_target = _too_few_clusters(request, uncertainty)
     untrained = np.tile(unrecognised | in_training, request.target.n_groups)
     unknown = untrained | in_target

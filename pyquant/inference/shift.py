@@ -13,8 +13,8 @@ from pyquant.data.features import TableEncoder
 from pyquant.data.labels import one_hot
 from pyquant.data.record_columns import without_identifiers
 from pyquant.data.tables import take_rows
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
-from pyquant.design.stratified import Design
 from pyquant.errors import AssumptionWarning, mute_warnings, warn
 from pyquant.inference.diagnostics import ClassProfiles, Diagnostics, Misfit
 from pyquant.wording import code

@@ -9,7 +9,7 @@ import pandas as pd
 from pyquant.data.cells import as_categories, as_stored, as_text, as_values, with_conventions
 from pyquant.data.options import FileOptions
 from pyquant.data.spelling import as_names, find_columns, spell, tidy
-from pyquant.io.formats import Cells, read_cells
+from pyquant.io.formats import RawTable, read_cells
 
 
 def read_table(
@@ -78,7 +78,7 @@ def read_table(
 
 
 def type_columns(
-    cells: Cells, options: FileOptions, source: str, text: Any = (), categorical: Any = ()
+    cells: RawTable, options: FileOptions, source: str, text: Any = (), categorical: Any = ()
 ) -> pd.DataFrame:
     frame = cells.frame
     options = options if cells.typed else with_conventions(frame, options)

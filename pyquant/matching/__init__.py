@@ -7,12 +7,12 @@ from pyquant.matching.losses import (
     Blobel,
     Hellinger,
     LeastSquares,
-    Loss,
     PPArea,
     ProbabilisticSymmetric,
     SquaredHellinger,
     Topsoe,
 )
+from pyquant.matching.objective import Loss, Penalty, Tikhonov, WeightedSum
 from pyquant.matching.representations import (
     AboveShares,
     Histogram,
@@ -22,7 +22,6 @@ from pyquant.matching.representations import (
     Representation,
     ScoreRanks,
 )
-from pyquant.matching.sums import Penalty, Tikhonov, WeightedSum
 
 __all__ = [
     "L1",

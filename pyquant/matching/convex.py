@@ -11,6 +11,8 @@ from pyquant._typing import Floats
 from pyquant.errors import SolverError
 from pyquant.matching.constraints import Constraints
 
+AT_BOUND = 1e-9
+
 Objective = Callable[[Any, dict[str, Any]], Any]
 
 
@@ -29,6 +31,7 @@ class ConvexProgramme:
     def solve(self, values: dict[str, Floats]) -> Floats:
         import cvxpy as cp
 
+        known = self.constraints
         with self._lock, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the status says so
             if self._compiled is None:
@@ -44,7 +47,9 @@ class ConvexProgramme:
                 except cp.SolverError:
                     status = cp.SOLVER_ERROR
                 if status == cp.OPTIMAL:
-                    found = np.clip(shares.value, self.constraints.lower, self.constraints.upper)
+                    found = shares.value  # an interior-point method never quite reaches a bound
+                    found = np.where(found < known.lower + AT_BOUND, known.lower, found)
+                    found = np.where(found > known.upper - AT_BOUND, known.upper, found)
                     return found / found.sum()
             raise SolverError(f"cvxpy did not reach the optimum (status: {status}).")
 

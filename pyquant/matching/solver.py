@@ -1,6 +1,7 @@
 """Sends a batch of matching problems to a kernel or to cvxpy."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from pyquant._typing import Floats
 from pyquant.data.checks import check_choice
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.convex import ConvexProgramme
-from pyquant.matching.losses import Loss
+from pyquant.matching.objective import Loss
 from pyquant.matching.problems import Problems, solve_quadratics
 
 ENGINES = ("auto", "cvxpy")
@@ -32,6 +33,10 @@ class Solver:
     @property
     def constraints(self) -> Constraints:
         return self.programme.constraints
+
+    @cached_property
+    def by_cvxpy(self) -> "Solver":
+        return Solver(self.loss, self.constraints, "cvxpy")
 
     def solve(self, problems: Problems) -> Floats:
         if self.compiled and (shares := self.loss.solve_compiled(problems)) is not None:

@@ -1,25 +1,23 @@
 """Classify and count with a posterior for the shares and the error rates."""
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyquant._typing import Floats, Matrix, Table
+from pyquant._typing import Floats, Matrix
 from pyquant.data.labels import one_hot
 from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
-from pyquant.design.stratified import Design
 from pyquant.design.target import Target
+from pyquant.equation import Moments, Traits
 from pyquant.inference.confusion import ConfusionModel, Sampler, read_error_prior, read_prior
-from pyquant.inference.delta import target_source
-from pyquant.inference.effective_counts import effective_counts, size_notes
-from pyquant.inference.posterior import from_draws
-from pyquant.inference.request import Moments, Request, Uncertainty
-from pyquant.methods.base import ClassifierQuantifier, Traits
+from pyquant.inference.effective_counts import effective_counts
+from pyquant.methods.base import ClassifierQuantifier
 
 
 @with_options
@@ -50,7 +48,7 @@ class BayesianCC(ClassifierQuantifier):
     """
 
     traits = Traits("counting", "label", resamples_training=False, cov_types=("posterior",))
-    _reduction = "counts"
+    reduction = "counts"
 
     _: KW_ONLY
     prior: Any = 1.0
@@ -63,54 +61,46 @@ class BayesianCC(ClassifierQuantifier):
         self, X: Any, *, weights: Any = None, freq_weights: Any = None
     ) -> pd.DataFrame:
         """Draws of the shares of `X`: a column for each class, indexed by chain and draw."""
-        X = as_table(X)
-        counts = self._counts(self._rows(X), Target.build(X, weights, freq_weights))
-        sampler = self._model.sampler
+        model = self.suited_to(X := as_table(X))
+        X, target = Target.build(X, weights, freq_weights).without(X, model.fitted_.blank(X))
+        counts = model.counts(model.fitted_.rows(X), target)
+        sampler = self.model_.sampler
         index = pd.MultiIndex.from_product(
             [range(sampler.chains), range(sampler.draws)], names=["chain", "draw"]
         )
-        shares = self._model.posterior(counts[0]).shares
+        shares = model.model_.posterior(counts[0]).shares
         return pd.DataFrame(shares, index, self.classes_, copy=True)
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         k = len(self.classes_)
-        self._model = ConfusionModel(
+        self.model_ = ConfusionModel(
             read_error_prior(self.error_prior, k, k),
             read_prior(self.prior, self.classes_),
-            Sampler.build(self.draws, self.warmup, self.chains, self._seed, self.n_jobs),
+            Sampler.build(self.draws, self.warmup, self.chains, self.seed_, self.n_jobs),
         )
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         k = validation.n_classes
-        self._labelled_counts = effective_counts(
+        self.labelled_counts_ = effective_counts(
             validation.design, validation.labels, validation.X, k
         )
-        confusion = self._labelled_counts + read_error_prior(self.error_prior, k, k)
-        self._model = ConfusionModel(confusion, self._model.prior, self._model.sampler)
+        confusion = self.labelled_counts_ + read_error_prior(self.error_prior, k, k)
+        self.model_ = ConfusionModel(confusion, self.model_.prior, self.model_.sampler)
 
     def _means(self, counts: Floats) -> Floats:
-        return np.array([self._model.posterior(own).shares.mean(axis=0) for own in counts])
+        return np.array([self.model_.posterior(own).shares.mean(axis=0) for own in counts])
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         shares = samples.means(indicator_rows(rows, len(self.classes_)))
         return self._means(shares * samples.sizes[:, None])
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         """ACC's, which the posterior approaches in large samples."""
         k = len(self.classes_)
-        return Moments(one_hot(self._validation.X, k), one_hot(rows, k))
+        return Moments(one_hot(self.fitted_.validation.X, k), one_hot(rows, k))
 
-    def _counts(self, rows: Matrix, target: Target) -> Floats:
+    def counts(self, rows: Matrix, target: Target) -> Floats:
         return effective_counts(target.design, target.codes, rows, len(self.classes_))
 
-    def _estimate_groups(self, rows: Matrix, target: Target) -> Floats:
-        return self._means(self._counts(rows, target))
-
-    def _infer(self, request: Request, cov_type: str, X: Table) -> Uncertainty:
-        counts = self._counts(request.rows, request.target)
-        sources = (target_source(request), "the training rows, through their error rates")
-        found = from_draws(self._model, counts, request.estimand, request.estimates, sources)
-        notes = size_notes(
-            request.target.design, counts, request.training.design, self._labelled_counts
-        )
-        return replace(found, notes=(*found.notes, *notes))
+    def estimate_groups(self, rows: Matrix, target: Target) -> Floats:
+        return self._means(self.counts(rows, target))

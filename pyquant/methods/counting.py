@@ -8,16 +8,18 @@ import numpy as np
 from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.checks import check_choice
 from pyquant.data.parameters import with_options
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
-from pyquant.design.stratified import Design
+from pyquant.equation import Moments, Traits
 from pyquant.errors import IdentificationWarning, SolverError, warn
-from pyquant.inference.request import Moments
-from pyquant.matching.losses import LeastSquares, Loss
+from pyquant.matching.losses import LeastSquares
+from pyquant.matching.objective import Loss
 from pyquant.matching.problems import Problems
 from pyquant.matching.representations import Labels, Posteriors, Representation, dense
 from pyquant.matching.simplex import NORMS
-from pyquant.methods.base import ClassifierQuantifier, Quantifier, Traits
+from pyquant.matching.solver import Solver
+from pyquant.methods.base import ClassifierQuantifier, Quantifier
 from pyquant.methods.matching import MatchingQuantifier
 from pyquant.scores.scorers import OutputScorer
 
@@ -27,33 +29,33 @@ SINGULAR_CONDITION = 1e12
 class MeanPosterior(Quantifier):
     """A method that sees only the mean posterior, so that `predict` need not copy the scores."""
 
-    def _predict(self, X: Table) -> Floats:
-        if not isinstance(self._scorer, OutputScorer):
-            return super()._predict(X)
-        mean = self._scorer.mean(X)
+    def point_estimate(self, X: Table) -> Floats:
+        if not isinstance(self.fitted_.scorer, OutputScorer):
+            return super().point_estimate(X)
+        mean = self.fitted_.scorer.mean(X)
         if not self.traits.adjusted:
             return mean
-        return self._solve(mean[None], Samples.whole(1, self.n_jobs), None)[0]
+        return self.solve(mean[None], Samples.whole(1, self.n_jobs), None)[0]
 
 
 class PlainCount(Quantifier):
     """The mean of a classifier's outputs, with no correction."""
 
-    _reduction = "means"
+    reduction = "means"
 
-    def _learn(self, validation: Labelled) -> None:
-        self._features = None if validation.X is None else self._embed(validation.X)
+    def learn(self, validation: Labelled) -> None:
+        self._features = None if validation.X is None else self.embed(validation.X)
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return indicator_rows(scores, len(self.classes_)) if scores.ndim == 1 else scores
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         return samples.means(rows)
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         return Moments(dense(self._features), dense(rows))
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         return (
             f"{type(self).__name__} does not correct for misclassification. Its standard errors "
             "leave out that bias; its intervals allow for it, by holding the corrected count's.",
@@ -73,8 +75,8 @@ class CC(PlainCount, ClassifierQuantifier):
 
     traits = plain_count_traits("counting", "label")
 
-    def _predict(self, X: Table) -> Floats:
-        predicted = self._scorer(X)
+    def point_estimate(self, X: Table) -> Floats:
+        predicted = self.fitted_.scorer(X)
         return np.bincount(predicted, minlength=len(self.classes_)) / len(predicted)
 
 
@@ -103,15 +105,20 @@ class AdjustedCount(MatchingQuantifier, ClassifierQuantifier):
     def _loss(self) -> Loss:
         return LeastSquares()
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_choice("adjustment", self.adjustment, ("inversion", "invariant-ratio"))
         check_choice("solver", self.solver, ("minimize", "exact-raise", "exact-cc"))
         check_choice("norm", self.norm, NORMS)
-        super()._check_options()
-        if self.solver != "minimize" and self._constraints().is_active:
+        super().check_options()
+        if self.solver != "minimize" and self.share_constraints().is_active:
             raise ValueError("bounds and constraints need solver='minimize'.")
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def _reports_by_cvxpy(self) -> bool:
+        return self.solver == "minimize"
+
+    def _solve_by(
+        self, solver: Solver, rows: Matrix, samples: Samples, training: Samples | None
+    ) -> Floats:
         problems = self._problems(rows, samples, training)
         counts = problems.observed
         if self.adjustment == "invariant-ratio":
@@ -119,7 +126,7 @@ class AdjustedCount(MatchingQuantifier, ClassifierQuantifier):
                 problems, bases=_last_as_ones(problems.bases), observed=_last_as_ones(counts)
             )
         if self.solver == "minimize":
-            return self._solver.solve(problems)
+            return solver.solve(problems)
         return NORMS[self.norm](self._invert(problems, counts, resampled=training is not None))
 
     def _invert(self, problems: Problems, counts: Floats, resampled: bool) -> Floats:
@@ -133,7 +140,7 @@ class AdjustedCount(MatchingQuantifier, ClassifierQuantifier):
         inverses = np.linalg.inv(np.where(singular, np.eye(counts.shape[1]), problems.bases))
         return np.where(singular[:, 0], counts, (problems.observed[:, None] @ inverses)[:, 0])
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         return Moments(dense(self._features), dense(rows))
 
 

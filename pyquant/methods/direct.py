@@ -9,13 +9,13 @@ import numpy as np
 from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.data.checks import check_count, check_number
 from pyquant.data.parameters import with_options
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.inference.request import Moments
+from pyquant.equation import Moments, Traits
 from pyquant.matching.pairwise import check_bandwidth, distance_matrix, median_distance
 from pyquant.matching.problems import Problems, solve_least_squares
-from pyquant.methods.base import Quantifier, Traits
+from pyquant.methods.base import Quantifier
 from pyquant.methods.densities.folds import FOLDS, row_folds, weights_without
 from pyquant.methods.densities.ratios import Conjugate, RatioDivergence, kullback_leibler, pearson
 
@@ -53,7 +53,7 @@ class DirectQuantifier(Quantifier):
     centres_ : array of shape (centres, features)
     """
 
-    _reduction = "means"
+    reduction = "means"
 
     _: KW_ONLY
     bandwidth: Any = None
@@ -70,15 +70,15 @@ class DirectQuantifier(Quantifier):
         """The eigenvalues of W."""
         raise NotImplementedError
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_count("n_centres", self.n_centres, len(self.classes_), MAX_CENTRES)
         self._bandwidths = _candidates("bandwidth", self.bandwidth, check_bandwidth)
         self._penalties = _candidates(
             "penalty", self.penalty, lambda value: check_number("penalty", value, 1e-8, 1e8)
         )
 
-    def _learn(self, validation: Labelled) -> None:
-        self._chosen = _draw_centres(validation, int(self.n_centres), self._seed)
+    def learn(self, validation: Labelled) -> None:
+        self._chosen = _draw_centres(validation, int(self.n_centres), self.seed_)
         self.centres_ = validation.X[self._chosen]
         bandwidths = self._bandwidths or list(
             np.multiply(BANDWIDTHS, median_distance(validation.X))
@@ -89,13 +89,13 @@ class DirectQuantifier(Quantifier):
             scores = np.array([self._validate(width, penalties) for width in bandwidths])
             best[:] = np.unravel_index(scores.round(9).argmax(), scores.shape)
         self.bandwidth_, self.penalty_ = float(bandwidths[best[0]]), float(penalties[best[1]])
-        self._training = validation.with_rows(self._embed(validation.X))
+        self._training = validation.with_rows(self.embed(validation.X))
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return _gaussians(scores, self.centres_, self.bandwidth_)
 
     def _validate(self, bandwidth: float, penalties: list[float]) -> list[float]:
-        data = self._validation
+        data = self.fitted_.validation
         basis, equal = _gaussians(data.X, self.centres_, bandwidth), np.ones(data.n_classes)
         held_out = np.empty((len(penalties), len(data), data.n_classes))
         for rows, mean, combinations in self._folds(
@@ -109,7 +109,7 @@ class DirectQuantifier(Quantifier):
     ) -> Iterator[tuple[Ints, Floats, Floats]]:
         """Each fold's rows; and, without them or their centres, the mixture's mean of ψ and the
         combinations whose means are matched, of shape (penalties, centres, classes)."""
-        data, folds = self._validation, row_folds(self._validation)
+        data, folds = self.fitted_.validation, row_folds(self.fitted_.validation)
         for fold in range(FOLDS):
             weights = weights_without(data, folds, fold)
             means = Samples.weighted(weights, 1).class_means(basis, data.labels, len(shares))[0]
@@ -123,7 +123,7 @@ class DirectQuantifier(Quantifier):
                 combinations[:, kept] = vectors @ (gains[..., None] * directions)
             yield np.flatnonzero(folds == fold), shares @ means, combinations
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         basis = self._training.X
         training, offset = np.empty((len(basis), len(shares))), np.zeros(len(shares))
         overall = np.zeros((basis.shape[1], len(shares)))
@@ -135,14 +135,14 @@ class DirectQuantifier(Quantifier):
             offset += mean @ combination * (len(own) / len(basis))
         return Moments(training, rows @ overall - offset)
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         return (f"Gaussian width {self.bandwidth_:.3g}, penalty {self.penalty_:.3g}.",)
 
 
 class RatioQuantifier(DirectQuantifier):
-    """Review eq. 67, for the convex conjugate f* in `_conjugate`."""
+    """Review eq. 67, for the convex conjugate f* in `conjugate`."""
 
-    _conjugate: ClassVar[Conjugate]
+    conjugate: ClassVar[Conjugate]
 
     def _spectrum(
         self, basis: Floats, weights: Floats, centres: Matrix, bandwidth: float
@@ -153,8 +153,8 @@ class RatioQuantifier(DirectQuantifier):
     def _gains(self, values: Floats, penalty: float) -> Floats:
         return 1 / (values + 2 * penalty)
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
-        divergence = RatioDivergence(self._training, type(self)._conjugate, self.penalty_)
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+        divergence = RatioDivergence(self._training, type(self).conjugate, self.penalty_)
         return np.array([divergence.minimise(means) for means in samples.means(rows)])
 
 
@@ -169,7 +169,7 @@ class PEDR(RatioQuantifier):
     """
 
     traits = TRAITS
-    _conjugate = pearson
+    conjugate = pearson
 
 
 class KLDR(RatioQuantifier):
@@ -184,7 +184,7 @@ class KLDR(RatioQuantifier):
     """
 
     traits = TRAITS
-    _conjugate = kullback_leibler
+    conjugate = kullback_leibler
 
 
 class LSDD(DirectQuantifier):
@@ -208,17 +208,19 @@ class LSDD(DirectQuantifier):
     def _gains(self, values: Floats, penalty: float) -> Floats:
         return (values + 2 * penalty) / (values + penalty) ** 2
 
-    def _learn(self, validation: Labelled) -> None:
-        super()._learn(validation)
+    def learn(self, validation: Labelled) -> None:
+        super().learn(validation)
         basis = self._training.X
         values, vectors = self._spectrum(basis, validation.weights, self.centres_, self.bandwidth_)
         self._root = vectors * np.sqrt(self._gains(values, self.penalty_))
         self._bases = validation.class_means(basis)[None] @ self._root
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         observed, edges = samples.means(rows) @ self._root, np.array([0, len(self._root)])
         return solve_least_squares(
-            Problems(self._bases, observed, edges, samples.sizes, self._constraints(), self.n_jobs)
+            Problems(
+                self._bases, observed, edges, samples.sizes, self.share_constraints(), self.n_jobs
+            )
         )
 
 

@@ -8,9 +8,9 @@ from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_choice
 from pyquant.data.features import TableEncoder
 from pyquant.data.parameters import with_options
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
-from pyquant.design.stratified import Design
-from pyquant.inference.request import Moments
+from pyquant.equation import Moments, Traits
 from pyquant.matching.kernels import (
     Energy,
     MeanDistance,
@@ -18,9 +18,9 @@ from pyquant.matching.kernels import (
     PairwiseRepresentation,
     inverse_root,
 )
-from pyquant.matching.losses import Loss
+from pyquant.matching.objective import Loss
 from pyquant.matching.pairwise import DISTANCES
-from pyquant.methods.base import ClassifierQuantifier, Traits
+from pyquant.methods.base import ClassifierQuantifier
 from pyquant.methods.matching import MatchingQuantifier
 from pyquant.scores.scorers import FeatureScorer, Scorer
 
@@ -37,14 +37,14 @@ class DiscrepancyQuantifier(MatchingQuantifier):
     def _loss(self) -> Loss:
         return Energy()
 
-    def _cov_types(self) -> tuple[str, ...]:
+    def cov_types(self) -> tuple[str, ...]:
         return self.traits.cov_types
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         representation = self._representation()
         assert isinstance(representation, PairwiseRepresentation)
         self.representation_ = representation.fit(validation)
-        self.basis_ = validation.class_means(self._embed(validation.X))
+        self.basis_ = validation.class_means(self.embed(validation.X))
         # The unconstrained estimate is linear in a sample's mean features.
         root = inverse_root(self.basis_)
         inverse = root @ root.T
@@ -53,10 +53,12 @@ class DiscrepancyQuantifier(MatchingQuantifier):
 
     def _held_out_moments(self) -> Floats:
         if self._held_out is None:
-            self._held_out = self.representation_.held_out(self._validation) @ self._combination
+            self._held_out = (
+                self.representation_.held_out(self.fitted_.validation) @ self._combination
+            )
         return self._held_out
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         return Moments(self._held_out_moments(), rows @ self._combination)
 
 
@@ -65,14 +67,14 @@ class FeatureDiscrepancy(DiscrepancyQuantifier):
 
     standardize: bool
 
-    def _fit_scorer(self, data: Labelled, held_out: Labelled | None) -> tuple[Scorer, Labelled]:
+    def fit_scorer(self, data: Labelled, held_out: Labelled | None) -> tuple[Scorer, Labelled]:
         check_choice("standardize", self.standardize, (True, False))
         if held_out is not None:
             raise ValueError(f"{type(self).__name__} has no classifier to validate.")
         encoder = TableEncoder(scale=self.standardize).fit(data.X)
         return FeatureScorer(encoder), data.with_rows(encoder.transform(data.X))
 
-    def _evidence(self, validation: Labelled) -> Matrix:
+    def evidence(self, validation: Labelled) -> Matrix:
         return self._held_out_moments()
 
 

@@ -11,10 +11,12 @@ from pyquant._typing import Floats, Matrix
 from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.equation import Traits
 from pyquant.matching import simplex
-from pyquant.matching.losses import Hellinger, Loss, PPArea, SquaredHellinger
+from pyquant.matching.losses import Hellinger, PPArea, SquaredHellinger
+from pyquant.matching.objective import Loss
 from pyquant.matching.representations import Histogram, Representation, ScoreRanks
-from pyquant.methods.base import ClassifierQuantifier, Traits
+from pyquant.methods.base import ClassifierQuantifier
 from pyquant.methods.matching import MatchingQuantifier, as_loss
 from pyquant.scores.identification import discriminant_scores
 
@@ -27,14 +29,14 @@ class HistogramMatching(MatchingQuantifier):
 
     representation_: Histogram
 
-    def _evidence(self, validation: Labelled) -> Matrix:
+    def evidence(self, validation: Labelled) -> Matrix:
         if self.representation_.on == "scores" or len(self.representation_.bin_counts_) == 1:
-            return super()._evidence(validation)
+            return super().evidence(validation)
         # The cells between all the cuts hold too few rows to show what the features can tell.
         coarse = Histogram(min(self.representation_.bin_counts_), on="features").fit(validation)
         return discriminant_scores(validation, coarse.transform(validation.X))
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         histogram = self.representation_
         one_score = len(self.classes_) == 2 and histogram.on == "scores"
         hellinger = type(self._solver.loss) in (Hellinger, SquaredHellinger)

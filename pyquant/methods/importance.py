@@ -11,13 +11,13 @@ from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_choice, check_number
 from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
-from pyquant.design.stratified import Design
 from pyquant.design.target import Target
-from pyquant.inference.request import Moments
+from pyquant.equation import Moments, Traits
 from pyquant.matching.representations import dense
-from pyquant.methods.base import ClassifierQuantifier, Traits
+from pyquant.methods.base import ClassifierQuantifier
 
 SMALLEST_SINGULAR_VALUE = 1e-12  # relative to the largest
 
@@ -26,37 +26,39 @@ class ImportanceQuantifier(ClassifierQuantifier):
     """Solves Cθ = q − C1 for θ = w − 1, with C the joint distribution of output and class."""
 
     soft: bool
-    _reduction = "means"
+    reduction = "means"
 
     def _shifts(self, joints: Floats, gaps: Floats) -> Floats:
         """θ for each row of `gaps`; `joints` is (1 or samples, outputs, classes)."""
         inverses = np.linalg.pinv(joints, rtol=SMALLEST_SINGULAR_VALUE)
         return (inverses @ gaps[..., None])[..., 0]
 
-    def _source(self) -> str:
+    def source(self) -> str:
         return "probability" if self.soft else "label"
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_choice("soft", self.soft, (True, False))
 
-    def _learn(self, validation: Labelled) -> None:
-        self._features = self._embed(validation.X)
+    def learn(self, validation: Labelled) -> None:
+        self._features = self.embed(validation.X)
         self._class_outputs = validation.class_means(self._features)[None]
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return scores if self.soft else indicator_rows(scores, len(self.classes_))
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         outputs, prior = self._class_outputs, self.training_shares_
         if training is not None:
-            outputs = training.class_means(self._features, self._validation.labels, len(prior))
+            outputs = training.class_means(
+                self._features, self.fitted_.validation.labels, len(prior)
+            )
         joints = outputs.transpose(0, 2, 1) * prior
         shifts = self._shifts(joints, samples.means(rows) - joints.sum(axis=2))
         shares = np.maximum(1 + shifts, 0) * prior
         shares[~shares.any(axis=1)] = prior  # outputs that no held-out row had say nothing
         return shares / shares.sum(axis=1, keepdims=True)
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         return Moments(dense(self._features), dense(rows))
 
     def importance_weights(
@@ -68,8 +70,8 @@ class ImportanceQuantifier(ClassifierQuantifier):
         weights average one over those rows. The arguments are those of `quantify`.
         """
         X = as_table(X)
-        rows, target = self._rows(X), Target.build(X, weights, freq_weights)
-        ratios = self._estimate_groups(rows, target)[0] / self.training_shares_
+        rows, target = self.fitted_.rows(X), Target.build(X, weights, freq_weights)
+        ratios = self.estimate_groups(rows, target)[0] / self.training_shares_
         return pd.Series(ratios, target.index(self.classes_), name="importance_weight")
 
 
@@ -123,13 +125,13 @@ class RLLS(ImportanceQuantifier):
     delta: float = 0.05
     soft: bool = True
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         check_number("alpha", self.alpha, 0)
         check_number("delta", self.delta, 0, 1, strict=True)
 
-    def _learn(self, validation: Labelled) -> None:
-        super()._learn(validation)
+    def learn(self, validation: Labelled) -> None:
+        super().learn(validation)
         term = 2 * np.log(2 * len(self.classes_) / self.delta) / validation.design.effective_size
         self.penalty_ = float(3 * self.alpha * (term / 3 + np.sqrt(term)))
 

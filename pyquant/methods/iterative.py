@@ -13,16 +13,15 @@ from pyquant.data.checks import check_choice, check_count
 from pyquant.data.labels import one_hot
 from pyquant.data.parameters import with_options
 from pyquant.data.tables import take_rows
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
+from pyquant.equation import VALUES_PER_BATCH, Moments, Traits
 from pyquant.errors import ConvergenceWarning, mute_warnings, warn
-from pyquant.inference.diagnostics import Diagnostics
-from pyquant.inference.request import Moments
 from pyquant.limits import MAX_REPLICATES
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.problems import Problems, solve_least_squares
-from pyquant.methods.base import VALUES_PER_BATCH, ClassifierQuantifier, Traits
+from pyquant.methods.base import ClassifierQuantifier
 from pyquant.scores.classifiers import default_classifier, weight_argument
 from pyquant.scores.crossfit import cross_fit
 from pyquant.scores.scorers import OutputScorer, Scorer, is_precomputed
@@ -33,7 +32,7 @@ LEAST_SHARPNESS = 0.2  # of an adapted classifier, as a part of the first one's
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class CountAndRates:
     """The target's share of each prediction, and each class's held-out shares of them in a row."""
 
     counts: Floats
@@ -41,7 +40,7 @@ class Tally:
 
 
 # From the shares that a classifier is adapted to, to what it then predicts.
-Classify = Callable[[Floats], Tally]
+Classify = Callable[[Floats], CountAndRates]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +68,20 @@ class IterativeQuantifier(ClassifierQuantifier):
     def _iterate(self, classify: Classify, size: float) -> Floats:
         raise NotImplementedError
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_choice("retrain", self.retrain, (True, False))
         given = self.classifier
         fixed = is_precomputed(given) or isinstance(given, FrozenEstimator)
         if self.retrain and given is not None and (fixed or weight_argument(given) is None):
             raise ValueError("retrain=True needs an unfitted classifier that takes sample_weight.")
 
-    def _cov_types(self) -> tuple[str, ...]:
+    def cov_types(self) -> tuple[str, ...]:
         return ("delta",) if self.retrain else self.traits.cov_types
 
-    def _fit_scorer(
+    def fit_scorer(
         self, data: Labelled, held_out: Labelled | None
     ) -> tuple[Scorer, Labelled | None]:
-        scorer, validation = super()._fit_scorer(data, held_out)
+        scorer, validation = super().fit_scorer(data, held_out)
         if not self.retrain:
             return scorer, validation
         assert isinstance(scorer, OutputScorer)
@@ -90,10 +89,10 @@ class IterativeQuantifier(ClassifierQuantifier):
             held_out = held_out.with_rows(scorer.columns.select(held_out.X))
         return RetrainingScorer(scorer, data, held_out), validation
 
-    def _learn(self, validation: Labelled) -> None:
-        if self.retrain != isinstance(self._scorer, RetrainingScorer):
+    def learn(self, validation: Labelled) -> None:
+        if self.retrain != isinstance(self.fitted_.scorer, RetrainingScorer):
             raise ValueError("retrain=True needs the training rows, so scores alone do not fit it.")
-        first: Any = getattr(self._scorer, "first", self._scorer)
+        first: Any = getattr(self.fitted_.scorer, "first", self.fitted_.scorer)
         self.classifier_ = getattr(first.output, "classifier", None)
         self._first, self._prior = first, first.prior
 
@@ -106,7 +105,9 @@ class IterativeQuantifier(ClassifierQuantifier):
             return (posteriors[:, 1] * weighted[1] > posteriors[:, 0] * weighted[0]).astype(int)
         return (posteriors * weighted).argmax(axis=1)
 
-    def _tally(self, predicted: Ints, weights: Floats, validation: Labelled | None) -> Tally:
+    def _tally(
+        self, predicted: Ints, weights: Floats, validation: Labelled | None
+    ) -> CountAndRates:
         k = len(self.classes_)
         if k == 2:  # several times quicker than counting into two bins
             second = min(weights @ predicted / weights.sum(), 1)
@@ -114,19 +115,19 @@ class IterativeQuantifier(ClassifierQuantifier):
         else:
             counts = np.bincount(predicted, weights, k) / weights.sum()
         if validation is None:
-            return Tally(counts, np.eye(k))
+            return CountAndRates(counts, np.eye(k))
         pairs = validation.labels * k + validation.X
         totals = np.bincount(pairs, validation.design.weights, k * k).reshape(k, k)
-        return Tally(counts, totals / totals.sum(axis=1, keepdims=True))
+        return CountAndRates(counts, totals / totals.sum(axis=1, keepdims=True))
 
-    def _move_threshold(self, posteriors: Floats, weights: Floats, shares: Floats) -> Tally:
-        known = self._validation
+    def _move_threshold(self, posteriors: Floats, weights: Floats, shares: Floats) -> CountAndRates:
+        known = self.fitted_.validation
         judged = known.with_rows(self._decide(known.X, shares)) if self._uses_rates else None
         return self._tally(self._decide(posteriors, shares), weights, judged)
 
-    def _train_again(self, rows: Table, weights: Floats, shares: Floats) -> Tally:
-        assert isinstance(self._scorer, RetrainingScorer)
-        data = self._scorer.data
+    def _train_again(self, rows: Table, weights: Floats, shares: Floats) -> CountAndRates:
+        assert isinstance(self.fitted_.scorer, RetrainingScorer)
+        data = self.fitted_.scorer.data
         costs = data.design.weights * self._class_weights(shares)[data.labels]
         with mute_warnings():  # `fit` has reported what there is to say about these rows
             fit = cross_fit(
@@ -134,8 +135,8 @@ class IterativeQuantifier(ClassifierQuantifier):
                 replace(data, design=replace(data.design, weights=costs)),
                 "label",
                 cv=self.cv if self._uses_rates else None,
-                held_out=self._scorer.held_out if self._uses_rates else None,
-                seed=self._seed,
+                held_out=self.fitted_.scorer.held_out if self._uses_rates else None,
+                seed=self.seed_,
                 n_jobs=self.n_jobs,
             )
         labels = replace(self._first, wanted="label").convert
@@ -143,7 +144,7 @@ class IterativeQuantifier(ClassifierQuantifier):
         judged = None if known is None else known.with_rows(labels(known.X))
         return self._tally(labels(fit.output(rows)), weights, judged)
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         adapt = self._train_again if self.retrain else self._move_threshold
         shares = []
         for (positions, weights), size in zip(samples, samples.sizes, strict=True):
@@ -151,19 +152,19 @@ class IterativeQuantifier(ClassifierQuantifier):
             shares.append(self._iterate(partial(adapt, own, weights), size))
         return np.array(shares)
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         if self._sharpness(shares) < LEAST_SHARPNESS * self._sharpness(self._prior):
             shares = self._prior
-        both = self._validation.X, self._first(rows) if self.retrain else rows
+        both = self.fitted_.validation.X, self._first(rows) if self.retrain else rows
         return Moments(*(one_hot(self._decide(own, shares), len(shares)) for own in both))
 
     def _sharpness(self, shares: Floats) -> float:
         """Of the classifier adapted to `shares`. It is 0 if its count cannot be adjusted."""
-        predicted = one_hot(self._decide(self._validation.X, shares), len(shares))
-        return np.linalg.svd(self._validation.class_means(predicted), compute_uv=False)[-1]
+        predicted = one_hot(self._decide(self.fitted_.validation.X, shares), len(shares))
+        return np.linalg.svd(self.fitted_.validation.class_means(predicted), compute_uv=False)[-1]
 
-    def _diagnose(self, X: Table, scores: Matrix, design: Design) -> Diagnostics | None:
-        return super()._diagnose(X, self._first(scores) if self.retrain else scores, design)
+    def plain_scores(self, scores: Matrix) -> Matrix:
+        return self._first(scores) if self.retrain else scores
 
 
 @with_options
@@ -174,8 +175,8 @@ class CostIteration(IterativeQuantifier):
     iterations: int = 3
     retrain: bool = False
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         check_count("iterations", self.iterations, 1, MAX_ITERATIONS)
 
     def _iterate(self, classify: Classify, size: float) -> Floats:
@@ -220,7 +221,7 @@ class CDEIterate(CostIteration):
     traits = _traits(multiclass=False)
     _uses_rates = False
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         return (
             "CDEIterate is biased even under label shift. Its standard errors are those of the "
             "adjusted count, and its intervals are widened to cover the bias.",
@@ -270,8 +271,8 @@ class VuceticObradovic(IterativeQuantifier):
     max_iter: int = 20
     retrain: bool = False
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         check_count("draws", self.draws, 10, MAX_REPLICATES)
         check_count("max_iter", self.max_iter, 1, MAX_ITERATIONS)
 
@@ -291,10 +292,12 @@ class VuceticObradovic(IterativeQuantifier):
         )
         return shares
 
-    def _average_valid(self, tally: Tally, size: float) -> tuple[Floats, Floats]:
+    def _average_valid(self, tally: CountAndRates, size: float) -> tuple[Floats, Floats]:
         """The mean of the valid solutions, and half the central 68% range of all of them."""
-        rng, k, draws = np.random.default_rng(self._seed), len(tally.counts), int(self.draws)
-        sizes = np.maximum(np.append(self._validation.class_sizes, size).round(), 1).astype(int)
+        rng, k, draws = np.random.default_rng(self.seed_), len(tally.counts), int(self.draws)
+        sizes = np.maximum(np.append(self.fitted_.validation.class_sizes, size).round(), 1).astype(
+            int
+        )
         # Rounded, so that equal tallies reached by different sums give the same draws.
         chances = np.vstack([tally.rates, tally.counts]).round(10)
         chances /= chances.sum(axis=1, keepdims=True)

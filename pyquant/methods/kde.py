@@ -7,14 +7,14 @@ import numpy as np
 from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_count
 from pyquant.data.parameters import with_options
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.inference.request import Moments
+from pyquant.equation import Moments, Traits
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.pairwise import check_bandwidth
 from pyquant.matching.problems import Problems, solve_divergence, solve_quadratics
-from pyquant.methods.base import ClassifierQuantifier, Traits
+from pyquant.methods.base import ClassifierQuantifier
 from pyquant.methods.densities.classwise import ClassDensities
 from pyquant.methods.densities.draws import MonteCarloGrid
 from pyquant.methods.likelihood import LikelihoodQuantifier
@@ -30,7 +30,7 @@ class KernelDensityQuantifier(ClassifierQuantifier):
     _: KW_ONLY
     bandwidth: float = 0.1
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_bandwidth(self.bandwidth)
 
 
@@ -52,16 +52,16 @@ class KDEyML(LikelihoodQuantifier, KernelDensityQuantifier):
     """
 
     traits = TRAITS
-    _reduction = "likelihood"
+    reduction = "likelihood"
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         self._densities = ClassDensities(validation, self.bandwidth, self.n_jobs)
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return self._densities.scaled(scores)[0]
 
     @property
-    def _held_out_densities(self) -> Floats:  # type: ignore[override]
+    def held_out_densities(self) -> Floats:  # type: ignore[override]
         return self._densities.held_out[0]
 
 
@@ -82,15 +82,15 @@ class KDEyCS(KernelDensityQuantifier):
     """
 
     traits = TRAITS
-    _reduction = "means"
+    reduction = "means"
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         self._densities = ClassDensities(validation, np.sqrt(2) * self.bandwidth, self.n_jobs)
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return self._densities.absolute(*self._densities.scaled(scores))
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         overlaps, k = self._densities.overlaps, len(self.classes_)
         # v_k ≤ a_k/B_kk, so at this scale Σv ≤ 1/2, and one more coordinate fills the simplex.
         a = samples.means(rows)
@@ -100,7 +100,7 @@ class KDEyCS(KernelDensityQuantifier):
         v = solve_quadratics(hessian, linear, Constraints.none(k + 1), self.n_jobs)[:, :k]
         return v / v.sum(axis=1, keepdims=True)
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         """Each row's v = B⁻¹a, less the part that only changes the scale."""
         inverse = np.linalg.pinv(self._densities.overlaps, 1e-6, hermitian=True)
         combination = inverse - np.outer(inverse.sum(axis=1), shares)
@@ -132,23 +132,25 @@ class KDEyHD(KernelDensityQuantifier):
     _: KW_ONLY
     draws: int = 10_000
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         check_count("draws", self.draws, 10 * len(self.classes_), MAX_DRAWS)
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         self._grid = MonteCarloGrid(
-            validation, self.bandwidth, int(self.draws), self._seed, self.n_jobs
+            validation, self.bandwidth, int(self.draws), self.seed_, self.n_jobs
         )
 
-    def _values_per_sample(self, rows: Matrix) -> int:
+    def values_per_sample(self, rows: Matrix) -> int:
         return 10 * len(self._grid.points)
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         observed = np.array([self._grid.masses(rows[own], weights) for own, weights in samples])
         bases, edges = self._grid.class_masses[None], np.array([0, observed.shape[1]])
-        problems = Problems(bases, observed, edges, samples.sizes, self._constraints(), self.n_jobs)
+        problems = Problems(
+            bases, observed, edges, samples.sizes, self.share_constraints(), self.n_jobs
+        )
         return solve_divergence(problems, "squared-hellinger")
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         return self._grid.moments(rows, shares)

@@ -1,5 +1,6 @@
 """King and Lu's regression on symptom profiles (review §8.5)."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -13,15 +14,18 @@ from pyquant.data.parameters import with_options
 from pyquant.data.symptoms import Binariser
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.equation import Traits
 from pyquant.errors import mute_warnings
 from pyquant.inference.delta import delta_method
 from pyquant.inference.intervals import SpanningIntervals
 from pyquant.inference.request import Request, Uncertainty
+from pyquant.inference.strategies import Allowance
 from pyquant.limits import MAX_SUBSETS
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.losses import LeastSquares
 from pyquant.matching.solver import Solver
-from pyquant.methods.base import Quantifier, Traits
+from pyquant.methods.base import Quantifier
+from pyquant.methods.convex import ConvexQuantifier
 from pyquant.methods.counting import PACC
 from pyquant.scores.identification import discriminant_scores
 from pyquant.scores.scorers import FeatureScorer
@@ -70,7 +74,7 @@ def _yes(answers: Matrix) -> Matrix:
 
 
 @with_options
-class KingLu(Quantifier):
+class KingLu(ConvexQuantifier):
     """King and Lu (2008) for verbal autopsies; Hopkins and King (2010) for word indicators.
 
     For each of many random subsets of symptoms, regresses the target's frequencies of symptom
@@ -114,22 +118,19 @@ class KingLu(Quantifier):
     constraints: Any = None
     engine: str = "auto"
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_choice("missing", self.missing, MISSING_RULES)
         check_choice("binarize", self.binarize, ("median", None))
         known = Constraints.build(self.classes_, self.bounds, self.constraints)
         self._solver = Solver(LeastSquares(), known, self.engine)
 
-    def _constraints(self) -> Constraints:
-        return self._solver.constraints
-
-    def _learn(self, validation: Labelled) -> None:
-        assert isinstance(self._scorer, FeatureScorer)
-        self.symptoms_ = self._scorer.encoder.feature_names_
+    def learn(self, validation: Labelled) -> None:
+        assert isinstance(self.fitted_.scorer, FeatureScorer)
+        self.symptoms_ = self.fitted_.scorer.encoder.feature_names_
         self._binariser = Binariser.learn(
             validation.X, self.symptoms_, self.missing, self.binarize is not None
         )
-        answers = self._embed(validation.X)
+        answers = self.embed(validation.X)
         self.subsets_ = self._draw_subsets(validation.design.as_sample().means(answers == 1)[0])
         answers = _by_column(answers)
         self._tables = [ProfileTable.tabulate(answers, s, validation.labels) for s in self.subsets_]
@@ -143,21 +144,23 @@ class KingLu(Quantifier):
         count = check_count("n_subsets", self.n_subsets, 1, MAX_SUBSETS)
         size = min(16, len(usable)) if self.subset_size is None else self.subset_size
         size = check_count("subset_size", size, 1, min(MAX_SUBSET_SIZE, len(usable)))
-        rng, chances = np.random.default_rng(self._seed), chances[usable] / chances[usable].sum()
+        rng, chances = np.random.default_rng(self.seed_), chances[usable] / chances[usable].sum()
         count = count if size < len(usable) else 1
         return np.sort([rng.choice(usable, size, replace=False, p=chances) for _ in range(count)])
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return self._binariser.answers(scores)
 
-    def _evidence(self, validation: Labelled) -> Matrix:
-        return discriminant_scores(validation, _yes(self._embed(validation.X)))
+    def evidence(self, validation: Labelled) -> Matrix:
+        return discriminant_scores(validation, _yes(self.embed(validation.X)))
 
-    def _values_per_sample(self, rows: Matrix) -> int:
+    def values_per_sample(self, rows: Matrix) -> int:
         return 4 * len(self.classes_) ** 2
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
-        data, answers = self._validation, _by_column(rows)
+    def _solve_by(
+        self, solver: Solver, rows: Matrix, samples: Samples, training: Samples | None
+    ) -> Floats:
+        data, answers = self.fitted_.validation, _by_column(rows)
         weights = data.within_class_weights[None]
         if training is not None and training.weights is not None:
             weights = training.weights.reshape(len(training), -1)
@@ -170,23 +173,27 @@ class KingLu(Quantifier):
                 table.starts, table.members, data.labels, weights, table.codes(answers), samples,
                 data.n_classes, threads,
             )  # fmt: skip
-            total += self._solver.solve_normal_equations(grams, crosses, self.n_jobs)
+            total += solver.solve_normal_equations(grams, crosses, self.n_jobs)
         return total / len(self._tables)
 
-    def _infer(self, request: Request, cov_type: str, X: Table) -> Uncertainty:
-        own = super()._infer(request, cov_type, X)
+    def allowances(self, X: Table) -> Iterator[Allowance]:
+        yield self._span_unbiased
+
+    def _span_unbiased(self, request: Request, own: Uncertainty) -> Uncertainty:
         with mute_warnings():
             if self._unbiased is None:
-                data = self._validation.with_rows(_yes(self._embed(self._validation.X)))
-                model = PACC(random_state=self._seed, n_jobs=self.n_jobs)
-                self._unbiased = model._fit_labelled(data)
-            rows = self._unbiased._rows(_yes(request.rows))
+                data = self.fitted_.validation.with_rows(
+                    _yes(self.embed(self.fitted_.validation.X))
+                )
+                model = PACC(random_state=self.seed_, n_jobs=self.n_jobs)
+                self._unbiased = model.fit_labelled(data)
+            rows = self._unbiased.fitted_.rows(_yes(request.rows))
             other = delta_method(
-                self._unbiased._request(rows, request.target, request.estimand, None)
+                self._unbiased.fitted_.request(rows, request.target, request.estimand)
             )
         return replace(own, intervals=SpanningIntervals(own.intervals, other.intervals))
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         cut = self._binariser.cut_columns
         return (
             f"{len(self.subsets_)} subsets of {self.subsets_.shape[1]} symptoms. "

@@ -15,8 +15,9 @@ from pyquant.data.checks import check_choice
 from pyquant.data.tables import take_rows
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.equation import Traits
 from pyquant.errors import mute_warnings
-from pyquant.methods.base import Quantifier, Traits
+from pyquant.methods.base import Quantifier
 from pyquant.methods.counting import PACC, PlainCount
 from pyquant.scores.crossfit import Split, hold_out, make_splits, with_common_rows_in_sample
 from pyquant.scores.scorers import Scorer
@@ -38,8 +39,8 @@ def learner_traits(family: str, *, multiclass: bool) -> Traits:
 def adopted(method: Quantifier, scorer: Scorer, validation: Labelled) -> Quantifier:
     """`method`, fitted to held-out scores that another method is responsible for."""
     with mute_warnings():
-        method._begin(validation.classes, validation.shares, 0)
-        method._adopt(scorer, validation)
+        method.begin(validation.classes, validation.shares, 0)
+        method.adopt(scorer, validation)
     return method
 
 
@@ -57,26 +58,26 @@ class Learner(PlainCount):
         """
         raise NotImplementedError
 
-    def _source(self) -> str:
+    def source(self) -> str:
         return "probability"
 
-    def _needs_validation(self) -> bool:
+    def needs_validation(self) -> bool:
         return self.adjust
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_choice("adjust", self.adjust, (False, True))
         self.traits = replace(type(self).traits, adjusted=self.adjust)  # type: ignore[misc]
 
-    def _fit_scorer(
+    def fit_scorer(
         self, data: Labelled, held_out: Labelled | None
     ) -> tuple[Scorer, Labelled | None]:
         cv: Any = self.cv
         if isinstance(cv, str):
             raise ValueError(f"Here cv must be a fold count, a splitter or a fraction, not {cv!r}.")
         if held_out is None and isinstance(cv, Real) and 0 < float(cv) < 1:
-            fitting, scoring = hold_out(data, float(cv), self._seed)
+            fitting, scoring = hold_out(data, float(cv), self.seed_)
             data, held_out = data.take(fitting, "training"), data.take(scoring, "held-out")
-        splits = [] if held_out is not None or cv is None else make_splits(cv, data, self._seed)
+        splits = [] if held_out is not None or cv is None else make_splits(cv, data, self.seed_)
         train = self._trainer(data.X)
         on_all_rows = partial(train, data.X, data.labels, data.weights)
         if not splits:
@@ -99,17 +100,17 @@ class Learner(PlainCount):
         """The folds' scorers as one, if that is to take the place of one trained on all rows."""
         return None
 
-    def _learn(self, validation: Labelled) -> None:
-        super()._learn(validation)
-        self._correction = adopted(PACC(), self._scorer, validation) if self.adjust else None
+    def learn(self, validation: Labelled) -> None:
+        super().learn(validation)
+        self._correction = adopted(PACC(), self.fitted_.scorer, validation) if self.adjust else None
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         if self._correction is None:
             return samples.means(rows)
-        return self._correction._solve(rows, samples, training)
+        return self._correction.solve(rows, samples, training)
 
-    def _notes(self) -> tuple[str, ...]:
-        return () if self.adjust else (f"{super()._notes()[0]} adjust=True corrects it.",)
+    def notes(self) -> tuple[str, ...]:
+        return () if self.adjust else (f"{super().notes()[0]} adjust=True corrects it.",)
 
 
 def _fit_fold(train: Train, data: Labelled, split: Split) -> tuple[Scorer, Floats]:

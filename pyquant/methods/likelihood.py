@@ -11,14 +11,14 @@ from pyquant.data.checks import check_choice, check_number
 from pyquant.data.labels import class_vector
 from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.lazy import by_rows
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
 from pyquant.design.target import Target
-from pyquant.inference.request import Moments, split_by_group
+from pyquant.equation import Moments, Traits, split_by_group
 from pyquant.matching.problems import solve_likelihood
-from pyquant.methods.base import ClassifierQuantifier, Quantifier, Traits
+from pyquant.methods.base import ClassifierQuantifier, Quantifier
 from pyquant.scores.calibration import FORMS, Calibration, centred_logs
 from pyquant.scores.scorers import OutputScorer
 from pyquant.streaming.likelihood import Likelihood
@@ -35,39 +35,39 @@ def solve_with_prior(densities: Floats, samples: Samples, centres: Floats, rows:
 
 
 class LikelihoodQuantifier(Quantifier):
-    """Maximises Σ_i w_i log Σ_k p_k d_k(x_i), where `_embed` gives the class densities d.
+    """Maximises Σ_i w_i log Σ_k p_k d_k(x_i), where `embed` gives the class densities d.
 
-    `_learn` stores the densities of the validation rows, each computed without that row, in
-    `_held_out_densities`. Standard errors come from how those vary within each class.
+    `learn` stores the densities of the validation rows, each computed without that row, in
+    `held_out_densities`. Standard errors come from how those vary within each class.
     """
 
     _held_out_densities: Floats
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         return solve_likelihood(rows, samples, self.training_shares_)
 
-    def _maximise(self, likelihood: Likelihood) -> Floats:
-        """As `_solve`, for a target in chunks."""
+    def maximise(self, likelihood: Likelihood) -> Floats:
+        """As `solve`, for a target in chunks."""
         return likelihood.maximise(self.training_shares_)
 
-    def _class_densities(self, rows: Matrix) -> Floats:
+    def class_densities(self, rows: Matrix) -> Floats:
         """The densities, for a method whose rows hold more."""
         return rows
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         """The score of the likelihood, d_k/(p'd)."""
 
         def ratios(densities: Floats) -> Matrix:
             mixture = densities @ shares
             return by_rows(lambda own: densities[own] / mixture[own, None], densities.shape)
 
-        return Moments(ratios(self._held_out_densities), ratios(self._class_densities(rows)))
+        return Moments(ratios(self.held_out_densities), ratios(self.class_densities(rows)))
 
-    def _values_per_sample(self, rows: Matrix) -> int:
+    def values_per_sample(self, rows: Matrix) -> int:
         return 10 * len(self.classes_) ** 2  # little memory, but a batch should end soon
 
-    def _adjusting_shares(self, rows: Matrix, target: Target) -> Floats:
-        return self._estimate_groups(rows, target)
+    def adjusting_shares(self, rows: Matrix, target: Target) -> Floats:
+        return self.estimate_groups(rows, target)
 
     def adjusted_posteriors(
         self, X: Any, *, weights: Any = None, freq_weights: Any = None, by: Any = None
@@ -77,9 +77,9 @@ class LikelihoodQuantifier(Quantifier):
         The arguments are those of `quantify`; with `by`, each row gets its own group's shares.
         """
         X = as_table(X)
-        rows, target = self._rows(X), Target.build(X, weights, freq_weights, by=by)
-        densities = self._class_densities(rows)
-        joint = densities * self._adjusting_shares(rows, target)[target.codes]
+        rows, target = self.fitted_.rows(X), Target.build(X, weights, freq_weights, by=by)
+        densities = self.class_densities(rows)
+        joint = densities * self.adjusting_shares(rows, target)[target.codes]
         # A weightless row may belong to a class whose estimated share is zero.
         joint = np.where(joint.any(axis=1, keepdims=True), joint, densities)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
@@ -116,7 +116,7 @@ class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
     """
 
     traits = Traits("likelihood", "probability", needs_validation=False, resamples_training=False)
-    _reduction = "likelihood"
+    reduction = "likelihood"
 
     _: KW_ONLY
     exact_train_prev: bool = True
@@ -124,22 +124,22 @@ class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
     train_shares: Any = None
     prior_rows: float = 0
 
-    def _needs_validation(self) -> bool:
+    def needs_validation(self) -> bool:
         return self.calibration is not None or not self.exact_train_prev
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_choice("calibration", self.calibration, (None, *FORMS))
         check_choice("exact_train_prev", self.exact_train_prev, (True, False))
         check_number("prior_rows", self.prior_rows, 0, MAX_PRIOR_ROWS)
         if self.train_shares is not None:
-            if self._needs_validation():
+            if self.needs_validation():
                 raise ValueError("train_shares excludes calibration and exact_train_prev=False.")
             if class_vector("train_shares", self.train_shares, self.classes_).min() <= 0:
                 raise ValueError("train_shares must be positive for every class.")
 
-    def _learn(self, validation: Labelled) -> None:
-        assert isinstance(self._scorer, OutputScorer)
-        self.calibration_, self.reference_shares_ = None, self._scorer.prior
+    def learn(self, validation: Labelled) -> None:
+        assert isinstance(self.fitted_.scorer, OutputScorer)
+        self.calibration_, self.reference_shares_ = None, self.fitted_.scorer.prior
         if self.train_shares is not None:
             given = class_vector("train_shares", self.train_shares, self.classes_)
             self.reference_shares_ = given / given.sum()
@@ -154,19 +154,19 @@ class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
         if not self.exact_train_prev:
             mean = validation.design.as_sample().means(self._calibrated(validation.X))[0]
             self.reference_shares_ = np.maximum(mean, 1e-12)
-        self._held_out_densities = self._embed(validation.X)
+        self.held_out_densities = self.embed(validation.X)
 
     def _calibrated(self, posteriors: Floats) -> Floats:
         if self.calibration_ is None:
             return posteriors
         return self.calibration_.probabilities(centred_logs(posteriors))
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return self._calibrated(scores) / self.reference_shares_
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         if not self.prior_rows:
-            return super()._solve(rows, samples, training)
+            return super().solve(rows, samples, training)
         means = []
         for mode, (positions, weights) in zip(self._modes(rows, samples), samples, strict=True):
             densities = rows[positions]
@@ -177,19 +177,19 @@ class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
         centre = self.reference_shares_ / self.reference_shares_.sum()
         return solve_with_prior(rows, samples, centre, self.prior_rows)
 
-    def _adjusting_shares(self, rows: Matrix, target: Target) -> Floats:
+    def adjusting_shares(self, rows: Matrix, target: Target) -> Floats:
         if not self.prior_rows:
-            return super()._adjusting_shares(rows, target)
+            return super().adjusting_shares(rows, target)
         groups = zip(split_by_group(rows, target), target.group_designs, strict=True)
         return np.concatenate([self._modes(own, design.as_sample()) for own, design in groups])
 
-    def _maximise(self, likelihood: Likelihood) -> Floats:
+    def maximise(self, likelihood: Likelihood) -> Floats:
         if not self.prior_rows:
-            return super()._maximise(likelihood)
+            return super().maximise(likelihood)
         centre = self.reference_shares_ / self.reference_shares_.sum()
         rows = np.minimum(self.prior_rows, HEAVIEST_PRIOR * likelihood.sizes)
         return likelihood.mean_posteriors(likelihood.maximise(centre, rows[:, None] * centre))
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         note = f"A prior worth {self.prior_rows:,g} rows holds the estimate toward PCC's."
         return (note,) if self.prior_rows else ()

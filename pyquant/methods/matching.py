@@ -1,6 +1,6 @@
 """Methods that match a mixture of the classes' mean representations to the target's."""
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,20 @@ from sklearn.base import clone
 from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_choice
 from pyquant.data.parameters import with_options
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.design.surveys import TRACE_WEIGHT
-from pyquant.design.target import Target
-from pyquant.inference.request import Moments, Request
+from pyquant.design.stratified import TRACE_WEIGHT
+from pyquant.equation import Moments, Traits
 from pyquant.matching.constraints import Constraints
-from pyquant.matching.losses import Loss
+from pyquant.matching.losses import PPArea
 from pyquant.matching.names import LOSSES, REPRESENTATIONS
+from pyquant.matching.objective import Loss
 from pyquant.matching.problems import Problems
 from pyquant.matching.representations import Representation
 from pyquant.matching.solver import Solver
-from pyquant.methods.base import FEATURE_SOURCES, Quantifier, Traits
+from pyquant.methods.base import FEATURE_SOURCES
+from pyquant.methods.convex import ConvexQuantifier
 from pyquant.scores.identification import discriminant_scores, fold_codes
 
 SOURCES = ("label", "probability", "decision", *FEATURE_SOURCES)
@@ -29,14 +30,14 @@ INSTRUMENT_FOLDS = 11  # odd, so that of any two folds exactly one learns from t
 STEADYING_ROWS = 8  # imagined in every bin, so that a nearly empty one gets no great weight
 
 
-class MatchingQuantifier(Quantifier):
+class MatchingQuantifier(ConvexQuantifier):
     """Firat's regression T = Dp + ε on the simplex (review eq. 45).
 
     A preset writes `_representation` and `_loss`. Options called `bounds`, `constraints` and
     `engine` are used if it has them.
     """
 
-    _reduction = "means"
+    reduction = "means"
 
     def _representation(self) -> Representation:
         raise NotImplementedError
@@ -44,58 +45,53 @@ class MatchingQuantifier(Quantifier):
     def _loss(self) -> Loss:
         raise NotImplementedError
 
-    def _source(self) -> str:
+    def source(self) -> str:
         return self._representation().source
 
-    def _check_options(self) -> None:
-        check_choice("A representation's source", self._source(), SOURCES)
+    def check_options(self) -> None:
+        check_choice("A representation's source", self.source(), SOURCES)
         self._representation().check()
         known = Constraints.build(
             self.classes_, getattr(self, "bounds", None), getattr(self, "constraints", None)
         )
         self._solver = Solver(self._loss(), known, getattr(self, "engine", "auto"))
 
-    def _constraints(self) -> Constraints:
-        return self._solver.constraints
-
-    def _cov_types(self) -> tuple[str, ...]:
+    def cov_types(self) -> tuple[str, ...]:
         smooth = self._solver.loss.curvature(self.basis_[0], self.basis_[0]) is not None
-        if smooth and not self._constraints().is_active:
+        if smooth and not self.share_constraints().is_active:
             return self.traits.cov_types
         return tuple(name for name in self.traits.cov_types if name != "delta")
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         self.representation_ = clone(self._representation()).fit(validation)
         self._features = self.representation_.held_out(validation)
         self.basis_ = self.representation_.summarise(validation.class_means(self._features))
         if not np.isfinite(self.basis_).all():
             raise ValueError("The representation of the training rows has NaN or infinite values.")
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return self.representation_.transform(scores)
 
-    def _values_per_sample(self, rows: Matrix) -> int:
-        return max(super()._values_per_sample(rows), self.basis_.size)
+    def values_per_sample(self, rows: Matrix) -> int:
+        return max(super().values_per_sample(rows), self.basis_.size)
 
-    def _evidence(self, validation: Labelled) -> Matrix:
-        if self._source() in FEATURE_SOURCES:
+    def evidence(self, validation: Labelled) -> Matrix:
+        if self.source() in FEATURE_SOURCES:
             return discriminant_scores(validation, self._features)
-        return super()._evidence(validation)
+        return super().evidence(validation)
 
-    def _request(
-        self, rows: Matrix, target: Target, estimand: str, replicates: int | None
-    ) -> Request:
-        request = super()._request(rows, target, estimand, replicates)
-        if self.basis_.shape[1] <= len(self.classes_) or "delta" not in self._cov_types():
-            return request
+    def resamples_training(self) -> bool:
         # Noise in many class means pulls the estimate toward the middle. Resampling them would add
         # to that bias, whereas the linearisation centres the intervals without it.
-        return replace(request, resamples_training=False)
+        wide = self.basis_.shape[1] > len(self.classes_) and "delta" in self.cov_types()
+        return self.traits.resamples_training and not wide
 
     def _bases(self, training: Samples | None) -> Floats:
         if training is None:
             return self.basis_[None]
-        means = training.class_means(self._features, self._validation.labels, len(self.classes_))
+        means = training.class_means(
+            self._features, self.fitted_.validation.labels, len(self.classes_)
+        )
         return self.representation_.summarise(means)
 
     def _problems(self, rows: Matrix, samples: Samples, training: Samples | None) -> Problems:
@@ -103,20 +99,27 @@ class MatchingQuantifier(Quantifier):
         if observed.shape[1] != bases.shape[2] or not np.isfinite(observed).all():
             raise ValueError("The target's representation has another width, NaN or infinities.")
         edges = self.representation_.edges(observed.shape[1])
-        return Problems(bases, observed, edges, samples.sizes, self._constraints(), self.n_jobs)
+        return Problems(
+            bases, observed, edges, samples.sizes, self.share_constraints(), self.n_jobs
+        )
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
-        return self._solver.solve(self._problems(rows, samples, training))
+    def _reports_by_cvxpy(self) -> bool:
+        return False
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def _solve_by(
+        self, solver: Solver, rows: Matrix, samples: Samples, training: Samples | None
+    ) -> Floats:
+        return solver.solve(self._problems(rows, samples, training))
+
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         """The loss's gradient is linear in the representation: that combination is matched."""
-        representation, data = self.representation_, self._validation
+        representation, data = self.representation_, self.fitted_.validation
 
         def combination(basis: Floats) -> Floats:
             # Weights from the target's own values would follow its noise, and bias the centre.
             fitted = shares @ basis
             weights = self._solver.loss.curvature(fitted, fitted + STEADYING_ROWS / len(data))
-            assert weights is not None  # or `_cov_types` would not offer the delta method
+            assert weights is not None  # or `cov_types` would not offer the delta method
             return representation.pull_back((basis - fitted) * weights).T
 
         if self.basis_.shape[1] <= data.n_classes:
@@ -155,8 +158,8 @@ class Composite(MatchingQuantifier):
     constraints : list of (coefficients, relation, value)
         Such as `({"a": 1, "b": -2}, ">=", 0)`, for p_a ≥ 2 p_b.
     engine : "auto" or "cvxpy"
-        "auto" uses a compiled solver where there is one for the loss and constraints, and cvxpy
-        otherwise.
+        cvxpy solves the estimate that `quantify` reports. For replicates, groups and `predict`,
+        "auto" uses a compiled solver where there is one for the loss and constraints.
 
     The other parameters are those of `Quantifier`.
     """
@@ -182,10 +185,13 @@ class Composite(MatchingQuantifier):
     def _loss(self) -> Loss:
         return as_loss("loss", self.loss)
 
-    def _check_options(self) -> None:
-        if self._source() in FEATURE_SOURCES and self.classifier is not None:
+    def _reports_by_cvxpy(self) -> bool:
+        return not any(isinstance(loss, PPArea) for _, loss in self._solver.loss.terms())
+
+    def check_options(self) -> None:
+        if self.source() in FEATURE_SOURCES and self.classifier is not None:
             raise ValueError("This representation reads the features, so it takes no classifier.")
-        super()._check_options()
+        super().check_options()
 
 
 def as_loss(option: str, loss: Loss | str) -> Loss:

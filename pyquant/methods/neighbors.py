@@ -17,10 +17,11 @@ from pyquant.data.checks import check_choice, check_count, check_number, generat
 from pyquant.data.features import TableEncoder
 from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
-from pyquant.matching.losses import LeastSquares, Loss
+from pyquant.equation import Traits
+from pyquant.matching.losses import LeastSquares
+from pyquant.matching.objective import Loss
 from pyquant.matching.pairwise import DISTANCES, distance_matrix, rows_per_call
 from pyquant.matching.representations import Labels, Representation
-from pyquant.methods.base import Traits
 from pyquant.methods.matching import MatchingQuantifier
 from pyquant.scores.scorers import Scorer
 
@@ -162,7 +163,7 @@ class PWK(MatchingQuantifier):
     def _loss(self) -> Loss:
         return LeastSquares()
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_choice("metric", self.metric, METRICS)
         check_choice("standardize", self.standardize, (True, False))
         shares = self.training_shares_
@@ -171,9 +172,9 @@ class PWK(MatchingQuantifier):
         else:
             alpha = check_number("alpha", self.alpha, 1)
             self.class_weights_ = (shares / shares.min()) ** (-1 / alpha)
-        super()._check_options()
+        super().check_options()
 
-    def _fit_scorer(self, data: Labelled, held_out: Labelled | None) -> tuple[Scorer, Labelled]:
+    def fit_scorer(self, data: Labelled, held_out: Labelled | None) -> tuple[Scorer, Labelled]:
         units = np.arange(len(data)) if data.design.clusters is None else data.design.clusters
         left_out = int(np.bincount(units).max()) if held_out is None else 0
         count = check_count("n_neighbors", self.n_neighbors)
@@ -184,7 +185,7 @@ class PWK(MatchingQuantifier):
             )
         encoder = TableEncoder(scale=self.standardize).fit(data.X)
         # Shuffled, since equally distant rows are taken in order and files are often sorted.
-        order = generator(self._seed).permutation(len(data))
+        order = generator(self.seed_).permutation(len(data))
         rows, labels = encoder.transform(data.X)[order], data.labels[order]
         if sparse.issparse(rows):
             check_choice("With sparse rows, metric", self.metric, SPARSE_METRICS)

@@ -25,7 +25,7 @@ def parts_of(value: Any) -> Iterator[Any]:
 
 def ordinal_methods(options: Any) -> list[Any]:
     parts = (part for part in parts_of(options) if isinstance(part, BaseEstimator))
-    return [part for part in parts if hasattr(part, "_find_scale")]
+    return [part for part in parts if hasattr(part, "find_scale")]
 
 
 def has_ordinal_metric(options: Any) -> bool:
@@ -46,7 +46,7 @@ def in_stated_order(X: Any, y: Any, options: Any) -> tuple[Any, Any]:
     if not methods:
         _require_order(column)
         return X, y
-    scale = next((m for m in methods if m.order is not None), methods[0])._find_scale(column)
+    scale = next((m for m in methods if m.order is not None), methods[0]).find_scale(column)
     ordered = pd.Categorical.from_codes(match_labels(column, scale, "y"), scale, ordered=True)
     return (X.assign(**{y: ordered}), y) if isinstance(y, str) else (X, ordered)
 

@@ -52,7 +52,7 @@ def list_methods() -> pd.DataFrame:
             "classifier": "classifier" in inspect.signature(method).parameters,
             "multiclass": method.traits.multiclass,
             "adjusted": method.traits.adjusted,
-            "streams": method._reduction is not None,
+            "streams": method.reduction is not None,
             "cov_types": ", ".join(method.traits.cov_types),
             "description": " ".join((method.__doc__ or "").strip().partition("\n\n")[0].split()),
         }

@@ -1,16 +1,16 @@
 """Matching the classifier's scores without bins: their mean, exceedances or whole distribution."""
 
-from typing import Any
-
 import numpy as np
 
-from pyquant._typing import Floats, Matrix
+from pyquant._typing import Floats, Matrix, Table
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.matching.losses import LeastSquares, Loss
+from pyquant.equation import Traits
+from pyquant.matching.losses import LeastSquares
+from pyquant.matching.objective import Loss
 from pyquant.matching.representations import AboveShares, Posteriors, Representation
 from pyquant.matching.sweeps import SAME_RATE, adjusted_shares, tally_supplied
-from pyquant.methods.base import ClassifierQuantifier, Traits
+from pyquant.methods.base import ClassifierQuantifier
 from pyquant.methods.matching import MatchingQuantifier
 
 
@@ -24,13 +24,11 @@ class SMM(MatchingQuantifier, ClassifierQuantifier):
 
     traits = Traits("matching", "probability", multiclass=False)
 
-    def predict(self, X: Any) -> Floats:
-        """The class shares of `X`, in the order of `classes_`."""
-        self._check_fitted()
+    def point_estimate(self, X: Table) -> Floats:
         low, high = self.basis_[:, 1].tolist()
-        if abs(high - low) > SAME_RATE and (tally := tally_supplied(self._scorer, X, 0)):
+        if abs(high - low) > SAME_RATE and (tally := tally_supplied(self.fitted_.scorer, X, 0)):
             return adjusted_shares(tally[0], low, high)
-        return super().predict(X)
+        return super().point_estimate(X)
 
     def _representation(self) -> Representation:
         return Posteriors()
@@ -67,20 +65,20 @@ class SORD(ClassifierQuantifier):
 
     traits = Traits("matching", "probability", multiclass=False, cov_types=("bootstrap", "refit"))
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         self._known, self._cells = np.unique(validation.X[:, 1], return_inverse=True)
         self._distributions = self._class_distributions(validation.design.weights)
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return np.ascontiguousarray(scores[:, 1])
 
     def _class_distributions(self, weights: Floats) -> Floats:
         """F₀ and F₁ at each distinct held-out score."""
-        codes = self._validation.labels * len(self._known) + self._cells
+        codes = self.fitted_.validation.labels * len(self._known) + self._cells
         sums = np.bincount(codes, weights, 2 * len(self._known)).reshape(2, -1).cumsum(axis=1)
         return sums / sums[:, -1:]
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         resampled = None if training is None else iter(training)
         second = np.empty(len(samples))
         for number, (positions, weights) in enumerate(samples):

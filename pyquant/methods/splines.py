@@ -3,10 +3,11 @@
 from dataclasses import KW_ONLY
 
 from pyquant.data.parameters import with_options
+from pyquant.equation import Traits
 from pyquant.matching.expansions import BSplines
-from pyquant.matching.losses import LeastSquares, Loss
+from pyquant.matching.losses import LeastSquares
+from pyquant.matching.objective import Loss
 from pyquant.matching.representations import Representation
-from pyquant.methods.base import Traits
 from pyquant.methods.matching import MatchingQuantifier
 
 

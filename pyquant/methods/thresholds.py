@@ -7,15 +7,15 @@ import numpy as np
 from pyquant._ext.binning import bin_codes
 from pyquant._ext.sweep import median_adjusted_count
 from pyquant._typing import Array, Floats, Ints, Matrix, Table
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.design.surveys import TRACE_WEIGHT
+from pyquant.design.stratified import TRACE_WEIGHT
+from pyquant.equation import Moments, Traits
 from pyquant.errors import IdentificationWarning, warn
-from pyquant.inference.request import Moments
 from pyquant.matching import sweeps
 from pyquant.matching.sweeps import Policy, Rates, adjusted_shares
-from pyquant.methods.base import ClassifierQuantifier, Traits
+from pyquant.methods.base import ClassifierQuantifier
 from pyquant.scores.identification import fold_codes
 from pyquant.scores.scorers import OutputScorer
 
@@ -34,48 +34,53 @@ class ThresholdQuantifier(ClassifierQuantifier):
     thresholds_, tpr_, fpr_ : arrays of shape (chosen thresholds,)
     """
 
-    _policy: ClassVar[Policy]
-    _reduction = "counts"
+    policy: ClassVar[Policy]
+    reduction = "counts"
 
-    def _predict(self, X: Table) -> Floats:
+    def point_estimate(self, X: Table) -> Floats:
         cuts, tpr, fpr = self.thresholds_, self.tpr_, self.fpr_
-        if len(cuts) == 1 and (tally := sweeps.tally_supplied(self._scorer, X, cuts.item())):
+        if len(cuts) == 1 and (tally := sweeps.tally_supplied(self.fitted_.scorer, X, cuts.item())):
             return adjusted_shares(tally[1], fpr.item(), tpr.item())
         if not len(cuts):
-            return super()._predict(X)
+            return super().point_estimate(X)
         # For a single sample, sorting its scores costs less than ranking each among the candidates.
-        scores = np.sort(self._score(self._scorer(X)))
+        scores = np.sort(self._score(self.fitted_.scorer(X)))
         counts = 1 - scores.searchsorted(cuts) / len(scores)
         adjusted = np.sort((counts - fpr) / (tpr - fpr)).clip(0, 1)
         second = (adjusted[len(cuts) // 2] + adjusted[(len(cuts) - 1) // 2]) / 2
         return np.array([1 - second, second])
 
     def _score(self, scores: Floats) -> Floats:
-        if isinstance(self._scorer, OutputScorer) and self._scorer.output.kind == "decision":
+        if (
+            isinstance(self.fitted_.scorer, OutputScorer)
+            and self.fitted_.scorer.output.kind == "decision"
+        ):
             return scores[:, 1] / 2 - scores[:, 0] / 2  # two logits say something only together
         return np.asarray(scores[:, 1], dtype=float)
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         self._candidates = np.unique(self._score(validation.X))
-        self._passed = self._embed(validation.X)
+        self._passed = self.embed(validation.X)
         rates, chosen = self._choose(validation.design.weights)
         self.thresholds_ = self._candidates[chosen]
         self.tpr_, self.fpr_ = rates.tpr[chosen], rates.fpr[chosen]
         self._chosen_below = self._count_below(chosen)
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         """How many candidates each row's score reaches."""
         column, ends = np.zeros(1, dtype=np.int64), np.array([0, len(self._candidates)])
         values = np.ascontiguousarray(self._score(scores))[:, None]
         return bin_codes(values, column, self._candidates, ends, False)[:, 0]
 
-    def _values_per_sample(self, rows: Matrix) -> int:
+    def values_per_sample(self, rows: Matrix) -> int:
         """None are held, but a long sweep must return now and then to let Ctrl-C through."""
         return 2 + len(self.tpr_) // 16
 
     def _choose(self, weights: Floats) -> tuple[Rates, Ints]:
-        rates = Rates.of(self._passed, self._validation.labels, weights, len(self._candidates))
-        return rates, type(self)._policy(rates)
+        rates = Rates.of(
+            self._passed, self.fitted_.validation.labels, weights, len(self._candidates)
+        )
+        return rates, type(self).policy(rates)
 
     def _count_below(self, chosen: Ints) -> Array:
         """Maps the number of candidates that a row reaches to the number of chosen ones."""
@@ -83,7 +88,7 @@ class ThresholdQuantifier(ClassifierQuantifier):
         marks[chosen + 1] = 1
         return marks.cumsum(dtype=np.int32)
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         if training is None:
             return self._sweep(self._chosen_below.take(rows), samples, self.tpr_, self.fpr_)
         shares = []
@@ -100,9 +105,9 @@ class ThresholdQuantifier(ClassifierQuantifier):
         second = median_adjusted_count(passed, samples, tpr, fpr, threads)
         return np.column_stack([1 - second, second])
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         """Each row is judged at a threshold chosen without it, as a chosen one flatters itself."""
-        data = self._validation
+        data = self.fitted_.validation
         folds, training = fold_codes(data, SELECTION_FOLDS), np.empty(len(data))
         positive = np.zeros(len(self._candidates) + 1)
         for fold in range(SELECTION_FOLDS):
@@ -126,7 +131,7 @@ class T50(ThresholdQuantifier):
     """
 
     traits = _traits("delta", "bootstrap", "refit")
-    _policy = sweeps.half_of_positives
+    policy = sweeps.half_of_positives
 
 
 class MAX(ThresholdQuantifier):
@@ -136,7 +141,7 @@ class MAX(ThresholdQuantifier):
     """
 
     traits = _traits("delta", "bootstrap", "refit")
-    _policy = sweeps.widest_gap
+    policy = sweeps.widest_gap
 
 
 class X(ThresholdQuantifier):
@@ -146,7 +151,7 @@ class X(ThresholdQuantifier):
     """
 
     traits = _traits("delta", "bootstrap", "refit")
-    _policy = sweeps.equal_errors
+    policy = sweeps.equal_errors
 
 
 class MS(ThresholdQuantifier):
@@ -157,7 +162,7 @@ class MS(ThresholdQuantifier):
     """
 
     traits = _traits("bootstrap", "refit")
-    _policy = sweeps.any_gap
+    policy = sweeps.any_gap
 
 
 class MS2(ThresholdQuantifier):
@@ -167,10 +172,10 @@ class MS2(ThresholdQuantifier):
     """
 
     traits = _traits("bootstrap", "refit")
-    _policy = sweeps.wide_gaps
+    policy = sweeps.wide_gaps
 
-    def _learn(self, validation: Labelled) -> None:
-        super()._learn(validation)
+    def learn(self, validation: Labelled) -> None:
+        super().learn(validation)
         if not (self.tpr_ - self.fpr_ > sweeps.LEAST_GAP + sweeps.SAME_RATE).any():
             warn(
                 f"No threshold has tpr − fpr above {sweeps.LEAST_GAP}, so MS2 uses the one where "

@@ -92,8 +92,8 @@ class QuantificationTree(Learner):
     adjust: bool = False
     cv: Any = 5
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         check_choice("criterion", self.criterion, CRITERIA)
         check_count("min_samples_leaf", self.min_samples_leaf)
         if self.max_depth is not None:
@@ -168,7 +168,7 @@ class QuantificationForest(QuantificationTree):
         size = int(np.ceil(np.log2(width + 1)))
         if self.max_features is not None:
             size = min(check_count("max_features", self.max_features), width)
-        rng = generator(self._seed)
+        rng = generator(self.seed_)
         return [rng.choice(width, size, replace=False) for _ in range(count)]
 
 

@@ -48,13 +48,13 @@ def mixture(
 
     if not isinstance(model, Quantifier):
         raise ValueError(f"model must be a fitted quantifier, not {type(model).__name__}.")
-    model._check_fitted()
+    model.check_fitted()
     model, X = model.best_estimator_ if isinstance(model, Search) else model, as_table(X)
-    data, design = model._validation, Target.build(X, weights, freq_weights).design
+    data, design = model.fitted_.validation, Target.build(X, weights, freq_weights).design
     if data.X is None:
         raise ValueError("This plot needs held-out outputs, so cv cannot be None.")
-    scores = model._scorer(X)
-    shares = model._solve(model._embed(scores), design.as_sample(), None)[0]
+    scores = model.fitted_.scorer(X)
+    shares = model.solve(model.embed(scores), design.as_sample(), None)[0]
     name, column = _column(model, shares, on)
     if column is None:
         held_out, target, edges = data.X, scores, np.arange(data.n_classes + 1) - 0.5
@@ -88,7 +88,7 @@ def _column(model: "Quantifier", shares: Floats, on: Any) -> tuple[str, int | No
     """The axis's name, and the column of the scores; None where they are predicted classes."""
     from pyquant.scores.scorers import FeatureScorer
 
-    scorer, source = model._scorer, model._source()
+    scorer, source = model.fitted_.scorer, model.source()
     if isinstance(scorer, FeatureScorer):
         names = scorer.encoder.feature_names_
         name = names[0] if on is None else choose("on", [str(on)], names)[0]
@@ -96,7 +96,7 @@ def _column(model: "Quantifier", shares: Floats, on: Any) -> tuple[str, int | No
     expected = () if source == "label" else (len(model.classes_),)
     if (
         source not in ("label", "probability", "decision")
-        or model._validation.X.shape[1:] != expected
+        or model.fitted_.validation.X.shape[1:] != expected
     ):
         raise ValueError(f"{type(model).__name__} has no one set of scores to plot. Try PACC.")
     if source == "label":

@@ -12,7 +12,6 @@ from pyquant import __version__
 from pyquant.data.checks import from_polars
 from pyquant.inference.diagnostics import Diagnostics
 from pyquant.r import _to_r
-from pyquant.r._messages import in_r_terms
 from pyquant.r._nodes import NULL, Node, record, sequence, texts, with_class
 from pyquant.results.hypotheses import JointTest
 from pyquant.results.result import Result
@@ -93,8 +92,8 @@ def _result(result: Result) -> Node:
         "coefficients": _to_r.series(result.params.set_axis(list(map(_to_r.spell, index)))),
         "vcov": _to_r.array(result.cov_params().to_numpy(), index, index),
         **{name: to_node(getattr(result, name)) for name in (*described, *own)},
-        "notes": texts(map(in_r_terms, result.summary().notes)),
-        "warnings": texts(in_r_terms(str(warning)) for warning in result.warnings),
+        "notes": texts(result.summary().notes),
+        "warnings": texts(str(warning) for warning in result.warnings),
         "version": texts([__version__]),
         "state": texts([result.to_json()]),
     }

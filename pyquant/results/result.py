@@ -40,9 +40,9 @@ class Result:
         The fit of label shift, the worst features, and classes that look alike.
     """
 
-    _index: pd.Index
-    _estimates: Floats
-    _uncertainty: Uncertainty
+    index: pd.Index
+    estimates: Floats
+    uncertainty: Uncertainty
     method: str
     cov_type: str
     estimand: str
@@ -52,51 +52,51 @@ class Result:
     warnings: tuple[PyquantWarning, ...] = ()
     quantity: str = field(default="Class shares", kw_only=True)
     diagnostics: Diagnostics | None = field(default=None, kw_only=True)
-    _training_shares: tuple[Floats, Floats] | None = field(default=None, kw_only=True)
+    training_shares: tuple[Floats, Floats] | None = field(default=None, kw_only=True)
 
     def _series(self, values: Floats, name: str) -> pd.Series:
-        return pd.Series(values, index=self._index.copy(), name=name, copy=True)
+        return pd.Series(values, index=self.index.copy(), name=name, copy=True)
 
     @property
     def params(self) -> pd.Series:
         """The estimates, indexed by any grouping columns and then by class."""
-        return self._series(self._estimates, "estimate")
+        return self._series(self.estimates, "estimate")
 
     @property
     def bse(self) -> pd.Series:
         """Their standard errors."""
-        return self._series(np.sqrt(self._uncertainty.covariance.diagonal()), "std_error")
+        return self._series(np.sqrt(self.uncertainty.covariance.diagonal()), "std_error")
 
     def cov_params(self) -> pd.DataFrame:
         """Their joint covariance."""
-        index = self._index.copy()
-        return pd.DataFrame(self._uncertainty.covariance.dense(), index=index, columns=index)
+        index = self.index.copy()
+        return pd.DataFrame(self.uncertainty.covariance.dense(), index=index, columns=index)
 
     def conf_int(self, alpha: float = 0.05, *, simultaneous: bool = False) -> pd.DataFrame:
         """Intervals at level 1 − alpha: each on its own, or all at once (by Bonferroni)."""
         alpha = check_number("alpha", alpha, 0, 1, strict=True)
-        low, high = self._uncertainty.intervals.bounds(
+        low, high = self.uncertainty.intervals.bounds(
             alpha / self._distinct_estimates() if simultaneous else alpha
         )
-        return pd.DataFrame({"conf_low": low, "conf_high": high}, index=self._index.copy())
+        return pd.DataFrame({"conf_low": low, "conf_high": high}, index=self.index.copy())
 
     def _distinct_estimates(self) -> int:
-        return len(self._estimates) // (2 if self._n_classes() == 2 else 1)
+        return len(self.estimates) // (2 if self._n_classes() == 2 else 1)
 
     def _n_classes(self) -> int | None:
         """None unless each group's estimates are shares that sum to one."""
-        count = self._index.get_level_values(-1).nunique()
-        if self._index.names[-1] != "class" or len(self._estimates) % count:
+        count = self.index.get_level_values(-1).nunique()
+        if self.index.names[-1] != "class" or len(self.estimates) % count:
             return None
-        totals = self._estimates.reshape(-1, count).sum(axis=1)
-        return count if np.allclose(totals, 1) and self._estimates.min() >= 0 else None
+        totals = self.estimates.reshape(-1, count).sum(axis=1)
+        return count if np.allclose(totals, 1) and self.estimates.min() >= 0 else None
 
     def variance_parts(self) -> pd.DataFrame:
         """Each variance, split into what more training rows and more target rows would remove."""
-        total = self._uncertainty.covariance.diagonal()
-        training = np.minimum(self._uncertainty.training_variance, total)
+        total = self.uncertainty.covariance.diagonal()
+        training = np.minimum(self.uncertainty.training_variance, total)
         parts = {"training": training, "target": total - training}
-        return pd.DataFrame(parts, index=self._index.copy())
+        return pd.DataFrame(parts, index=self.index.copy())
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """A tidy frame: any grouping columns, class, estimate, std_error, conf_low, conf_high."""
@@ -104,7 +104,7 @@ class Result:
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The estimates as a printable table, with what their errors count and any warnings."""
-        frame, n_labels = self.summary_frame(alpha), self._index.nlevels
+        frame, n_labels = self.summary_frame(alpha), self.index.nlevels
         labels = frame.iloc[:, :n_labels].astype(object).map(str)
         table = pd.concat([labels, frame.iloc[:, n_labels:].map("{:.4f}".format)], axis=1)
         title = f"{self.quantity} by {self.method}, with {100 * (1 - alpha):g}% intervals"
@@ -115,7 +115,7 @@ class Result:
         lines = [
             f"Estimand: {self.estimand} ({whose}). "
             f"Rows: {self.nobs:,.0f} target, {self.n_training:,.0f} labelled.",
-            f"Errors ({self.cov_type}) count {'; and '.join(self._uncertainty.sources)}.",
+            f"Errors ({self.cov_type}) count {'; and '.join(self.uncertainty.sources)}.",
         ]
         training, target = self.variance_parts().sum()
         if training + target > 0:
@@ -125,7 +125,7 @@ class Result:
             )
         warnings = [f"Warning: {warning}" for warning in self.warnings]
         lines += self.diagnostics.lines() if self.diagnostics else []
-        return [*lines, *self.notes, *self._uncertainty.notes, *warnings]
+        return [*lines, *self.notes, *self.uncertainty.notes, *warnings]
 
     def to_json(self, path: str | os.PathLike[str] | None = None, alpha: float = 0.05) -> str:
         """The whole result as versioned JSON, with a table at level 1 − alpha for other programs.
@@ -145,19 +145,19 @@ class Result:
 
     def combine(self, sums: Any) -> "Result":
         """Add classes together, as `{"new class": ["a", "b"]}`. The others stay as they are."""
-        index, matrix = selections.sums_of_classes(self._index, sums)
-        training = self._training_shares
+        index, matrix = selections.sums_of_classes(self.index, sums)
+        training = self.training_shares
         if training is not None:
             k = len(training[0])
-            own = matrix[: len(index) * k // len(self._index), :k].toarray()
+            own = matrix[: len(index) * k // len(self.index), :k].toarray()
             training = own @ training[0], own @ training[1] @ own.T
         return Result(
             index,
-            matrix @ self._estimates,
+            matrix @ self.estimates,
             self._transform(matrix),
             **self._description(),
             quantity=self.quantity,
-            _training_shares=training,
+            training_shares=training,
         )
 
     def difference(
@@ -181,7 +181,7 @@ class Result:
         correction : None, "bonferroni", "holm", "sidak", "fdr_bh" or "fdr_by"
             Adjusts the p-values for their number.
         """
-        pairs = selections.pairs_of_groups(self._index, along, reference, consecutive, "-")
+        pairs = selections.pairs_of_groups(self.index, along, reference, consecutive, "-")
         return self._compare("Differences", pairs[0], pairs[1] - pairs[2], 0, correction)
 
     def ratio(
@@ -196,13 +196,13 @@ class Result:
 
         An interval has no upper end when the divisor could be zero.
         """
-        if self._estimates.min() < 0:
+        if self.estimates.min() < 0:
             raise ValueError("Ratios need estimates that are not negative.")
         index, top, bottom = selections.pairs_of_groups(
-            self._index, along, reference, consecutive, "/"
+            self.index, along, reference, consecutive, "/"
         )
         pvalues = self._compare("", index, top - bottom, 0, correction)._pvalues
-        ratios, uncertainty = linear.ratios(self._estimates, self._uncertainty, top, bottom)
+        ratios, uncertainty = linear.ratios(self.estimates, self.uncertainty, top, bottom)
         return self._comparison("Ratios", index, ratios, uncertainty, pvalues, correction)
 
     def t_test(
@@ -211,36 +211,38 @@ class Result:
         """Linear combinations of the estimates, each tested against `value`.
 
         `contrasts` is a matrix with a column for each estimate, `{label: coefficient}` with labels
-        from `params.index`, or a dict of those by name. `correction` is as in `difference`.
+        from `params.index`, a dict of those by name, or statsmodels' strings: "a = 2 * b", with
+        "group:class" for groups and brackets round a label that starts with no letter, as in
+        "[1] = 0.3". `correction` is as in `difference`.
         """
-        index, matrix = selections.read_contrasts(self._index, contrasts)
+        index, matrix, value = selections.read_hypotheses(self.index, contrasts, value)
         return self._compare("Contrasts", index, matrix, value, correction)
 
     def wald_test(self, contrasts: Any = None, value: Any = 0) -> JointTest:
         """Test all of `t_test`'s contrasts at once; by default, that all groups are alike."""
         if contrasts is None:
-            hypothesis, matrix = "all groups are alike", selections.against_first(self._index)
+            hypothesis, matrix = "all groups are alike", selections.against_first(self.index)
             names = pd.Index(range(len(matrix)))
         else:
             hypothesis = "every contrast has its stated value"
-            names, matrix = selections.read_contrasts(self._index, contrasts)
+            names, matrix, value = selections.read_hypotheses(self.index, contrasts, value)
         centres, covariance, moves = self._joint()
         return hypotheses.wald(
             hypothesis,
             matrix @ centres - selections.read_values(value, names),
             matrix @ covariance @ matrix.T,
             hypotheses.free_directions(matrix @ moves),
-            self._uncertainty.intervals.df[matrix.any(axis=0)].min(),
+            self.uncertainty.intervals.df[matrix.any(axis=0)].min(),
         )
 
     def shift_test(self) -> JointTest:
         """Test that the shares, in every group, are those of the training rows' population."""
-        if self._training_shares is None:
+        if self.training_shares is None:
             raise ValueError(
                 "shift_test needs class shares from a method that corrects its count, and not from "
                 "a saved model that had a separate validation set."
             )
-        shares, training_covariance = self._training_shares
+        shares, training_covariance = self.training_shares
         centres, covariance, moves = self._joint()
         repeats = len(centres) // len(shares)
         return hypotheses.wald(
@@ -248,7 +250,7 @@ class Result:
             centres - np.tile(shares, repeats),
             covariance + np.tile(training_covariance, (repeats, repeats)),
             hypotheses.free_directions(moves),
-            self._uncertainty.intervals.df.min(),
+            self.uncertainty.intervals.df.min(),
         )
 
     def joint_region(self, alpha: float = 0.05) -> Region:
@@ -257,17 +259,17 @@ class Result:
         if not (self._n_classes() or 0) > 1:
             raise ValueError("joint_region needs the shares of two or more classes.")
         centres, covariance, moves = self._joint()
-        df, directions = self._uncertainty.intervals.df.min(), hypotheses.free_directions(moves)
+        df, directions = self.uncertainty.intervals.df.min(), hypotheses.free_directions(moves)
         return Region.around(self._series(centres, "centre"), covariance, directions, df, alpha)
 
     def _joint(self) -> tuple[Floats, Floats, Floats]:
         """Centres, a covariance that is safe at boundaries, and the ways that they can vary."""
-        count, k = len(self._estimates), self._n_classes()
+        count, k = len(self.estimates), self._n_classes()
         moves = np.eye(count)
         if k is not None:
             moves -= np.kron(np.eye(count // k), np.full((k, k), 1 / k))
-        centres = linear.Margins.of(self._estimates, self._uncertainty).centres
-        return centres, linear.guarded_covariance(self._estimates, self._uncertainty, moves), moves
+        centres = linear.Margins.of(self.estimates, self.uncertainty).centres
+        return centres, linear.guarded_covariance(self.estimates, self.uncertainty, moves), moves
 
     def _transform(self, matrix: Matrix) -> Uncertainty:
         matrix = sparse.csr_array(matrix)
@@ -278,7 +280,7 @@ class Result:
                 reduce(sparse.csr_array.minimum, by_class).sum(axis=1),
                 reduce(sparse.csr_array.maximum, by_class).sum(axis=1),
             )
-        return linear.transform(self._estimates, self._uncertainty, matrix, limits)
+        return linear.transform(self.estimates, self.uncertainty, matrix, limits)
 
     def _description(self) -> dict[str, Any]:
         names = ("method", "cov_type", "estimand", "nobs", "n_training", "notes", "warnings")
@@ -287,7 +289,7 @@ class Result:
     def _compare(
         self, quantity: str, index: pd.Index, matrix: Matrix, value: Any, correction: str | None
     ) -> "Comparison":
-        estimates, uncertainty = matrix @ self._estimates, self._transform(matrix)
+        estimates, uncertainty = matrix @ self.estimates, self._transform(matrix)
         pvalues = linear.pvalues(uncertainty, selections.read_values(value, index))
         return self._comparison(quantity, index, estimates, uncertainty, pvalues, correction)
 
@@ -347,7 +349,7 @@ class Comparison(Result):
         raise ValueError("Call wald_test on the result that these comparisons were made from.")
 
     def _transform(self, matrix: Matrix) -> Uncertainty:
-        if isinstance(self._uncertainty.intervals, linear.RatioIntervals):
+        if isinstance(self.uncertainty.intervals, linear.RatioIntervals):
             raise ValueError("Ratios cannot be compared further. Compare differences instead.")
         return super()._transform(matrix)
 

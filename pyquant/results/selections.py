@@ -109,10 +109,37 @@ def read_values(value: Any, names: pd.Index) -> Floats:
     return values + np.zeros(count)
 
 
-def read_contrasts(index: pd.Index, contrasts: Any) -> tuple[pd.Index, Floats]:
+def read_hypotheses(index: pd.Index, given: Any, value: Any) -> tuple[pd.Index, Floats, Any]:
+    """The contrasts' names, their matrix, and the values that they are tested against."""
+    texts = [given] if isinstance(given, str) else given
+    if not (isinstance(texts, list | tuple) and texts and all(isinstance(t, str) for t in texts)):
+        return *_read_contrasts(index, given), value
+    if np.any(value):
+        raise ValueError("A hypothesis in words states its own value, as in 'a - b = 0.1'.")
+    from patsy import DesignInfo, PatsyError  # the parser of statsmodels' hypotheses
+
+    labels = [":".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in index]
+    # A label such as 1 could be a number, so it is known only in brackets.
+    names = {label: i for i, label in enumerate(labels) if label[:1].isalpha()}
+    names |= {f"[{label}]": i for i, label in enumerate(labels)}
+    if len(set(labels)) < len(labels):
+        raise ValueError("Some labels read alike as text. Give {label: coefficient} instead.")
+    try:
+        found = DesignInfo(list(names)).linear_constraint(list(texts))
+    except (PatsyError, ValueError) as error:
+        known = listing(label if label in names else f"[{label}]" for label in labels)
+        raise ValueError(
+            f"The hypothesis cannot be read: {error}\nThe estimates are called {known}."
+        ) from None
+    matrix = np.zeros((len(found.coefs), len(index)))
+    np.add.at(matrix.T, list(names.values()), found.coefs.T)
+    named = dict(zip(texts, matrix, strict=False)) if len(texts) == len(matrix) else {}
+    rows = pd.Index(list(named) if len(named) == len(matrix) else range(len(matrix)))
+    return rows.rename("contrast"), _read_contrasts(index, matrix)[1], found.constants.ravel()
+
+
+def _read_contrasts(index: pd.Index, contrasts: Any) -> tuple[pd.Index, Floats]:
     """From an array, a frame with a row each, `{label: coefficient}`, or a dict of those."""
-    if isinstance(contrasts, str):
-        raise ValueError("Give a contrast as {label: coefficient} or an array, not as a formula.")
     if isinstance(contrasts, pd.DataFrame):
         contrasts = {name: row.dropna() for name, row in contrasts.iterrows()}
     if isinstance(contrasts, Mapping | pd.Series):

@@ -5,11 +5,13 @@ import re
 import textwrap
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 WIDTH = 88
 GAP = "   "
+SIDES = {"l": "left", "r": "right"}
 SYMBOLS = {"−": "-", "×": r"\times", "±": r"\pm", "≤": r"\leq", "≥": r"\geq", "≈": r"\approx"}
 LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -70,6 +72,20 @@ class Summary:
     def _repr_html_(self) -> str:
         return self.as_html()
 
+    @property
+    def tables(self) -> list[Any]:
+        """The estimates as a statsmodels `SimpleTable`, as its own summaries have them."""
+        return [self._table(self._rows())]
+
+    def _alignments(self) -> str:
+        return "l" * self.n_labels + "r" * (self.table.shape[1] - self.n_labels)
+
+    def _table(self, rows: list[list[str]]) -> Any:
+        """statsmodels escapes little, so the cells come escaped."""
+        from statsmodels.iolib.table import SimpleTable
+
+        return SimpleTable(rows[1:], rows[0], data_aligns=self._alignments())
+
     def _rows(self) -> list[list[str]]:
         """The header first."""
         return [list(map(_visible, row)) for row in (self.table.columns, *self.table.to_numpy())]
@@ -86,27 +102,21 @@ class Summary:
             space = " " * (widths[column] - _columns_taken(cell))
             return cell + space if column < self.n_labels else space + cell
 
-        header, *body = (GAP.join(map(padded, range(len(row)), row)).rstrip() for row in rows)
-        width = sum(widths) + len(GAP) * (len(widths) - 1)
+        table = self._table(
+            [[padded(column, cell) for column, cell in enumerate(row)] for row in rows]
+        )
         notes = [textwrap.fill(note, WIDTH, subsequent_indent="  ") for note in notes]
-        return "\n".join([title, "=" * width, header, "-" * width, *body, "-" * width, *notes])
+        lines = table.as_text(colwidths=0, colsep=GAP).splitlines()
+        return "\n".join([title, *map(str.rstrip, lines), *notes])
 
     def as_html(self) -> str:
-        def line(tag: str, row: list[str]) -> str:
-            sides = ("left" if column < self.n_labels else "right" for column in range(len(row)))
-            cells = (
-                f'<{tag} style="text-align: {side}">{html.escape(cell)}</{tag}>'
-                for side, cell in zip(sides, row, strict=True)
-            )
-            return f"<tr>{''.join(cells)}</tr>"
-
-        (header, *body), (title, *notes) = self._rows(), map(html.escape, self._prose())
+        table = self._table([list(map(html.escape, row)) for row in self._rows()])
+        cells = [f'<td style="text-align: {SIDES[side]}">%s</td>' for side in self._alignments()]
+        title, *notes = map(html.escape, self._prose())
         return "\n".join(
             [
                 f'<div class="{NO_FORMULAS}"><strong>{title}</strong>',
-                f'<table class="dataframe"><thead>{line("th", header)}</thead><tbody>',
-                *(line("td", row) for row in body),
-                "</tbody></table>",
+                table.as_html(colwidths=0, data_fmts=cells),
                 *(f"<p>{note}</p>" for note in notes),
                 "</div>",
             ]
@@ -114,8 +124,10 @@ class Summary:
 
     def as_latex(self) -> str:
         """A `tabular` between paragraphs. It needs no package."""
-        header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self._rows())
-        alignments = "l" * self.n_labels + "r" * (self.table.shape[1] - self.n_labels)
-        rule, (title, *notes) = r"\hline", map(_latex, self._prose())
-        table = [rf"\begin{{tabular}}{{{alignments}}}", rule, header, rule, *body, rule]
-        return "\n\n".join([title, "\n".join([*table, r"\end{tabular}"]), *notes])
+        table = self._table([list(map(_latex, row)) for row in self._rows()])
+        rules = dict.fromkeys(("table_dec_above", "table_dec_below", "header_dec_below"), r"\hline")
+        tabular = table.as_latex_tabular(
+            center=False, colwidths=0, header="%s", replacements={}, row_post=r" \\", **rules
+        )
+        title, *notes = map(_latex, self._prose())
+        return "\n\n".join([title, tabular, *notes])

@@ -4,9 +4,11 @@ import numpy as np
 from scipy import sparse
 
 from pyquant._typing import Array, Floats, Ints, Matrix
+from pyquant.data.checks import listing
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.surveys import TRACE_WEIGHT
+from pyquant.design.stratified import TRACE_WEIGHT
+from pyquant.errors import IdentificationWarning, warn
 
 # Cross-validated outputs are dependent, which spreads z by about √2 when there is no signal.
 LEAST_Z = 3.0
@@ -53,3 +55,13 @@ def unrecognised_classes(data: Labelled, scores: Matrix) -> Array:
     parts = shares**2 / data.class_sizes
     error = np.sqrt(variance * (1 / data.class_sizes + (parts.sum() - parts) / (1 - shares) ** 2))
     return ~(gap > LEAST_Z * error + 1e-12)
+
+
+def warn_of_unrecognised(classes: Array) -> None:
+    if len(classes):
+        warn(
+            f"On held-out training rows, nothing tells class {listing(classes)} from the rest "
+            "better than chance, so the interval is 0 to 1. Use better features or more labelled "
+            "rows.",
+            IdentificationWarning,
+        )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyquant.storage import foreign
+from pyquant.storage.estimators import estimator, name_of
 from pyquant.storage.tree import PLAIN_DTYPES, Kind, Reader, Writer, path_of
 
 INLINE_VALUES = 50  # a shorter array is easier to read in the JSON, and smaller there
@@ -52,9 +53,10 @@ class ArchiveWriter(Writer):
         return {"type": "array", "file": self._member("arrays/{}.npy", content.getvalue())}
 
     def other(self, value: Any) -> dict[str, Any]:
-        from pyquant.methods.base import Quantifier
-
-        if path_of(type(value)).startswith("pyquant.") or isinstance(value, Quantifier):
+        if hasattr(value, "stored_parts"):  # an estimator among the options
+            parameters = self.node(value.get_params(deep=False))
+            return {"type": "method", "name": name_of(type(value)), "parameters": parameters}
+        if path_of(type(value)).startswith("pyquant."):
             return super().other(value)
         content, versions, training_rows = foreign.dump(value)
         self.training_rows |= training_rows
@@ -91,6 +93,8 @@ class ArchiveReader(Reader):
         if node["type"] == "skops":
             content = self.archive.read(node["file"])
             value = foreign.load(content, node["class"], node["libraries"], self.trusted)
+        elif node["type"] == "method":
+            value = estimator(node["name"], self.value(node["parameters"]), self.trusted)
         else:
             value = super().record({name: part for name, part in node.items() if name != "id"})
         if "id" in node:

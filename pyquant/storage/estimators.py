@@ -1,25 +1,27 @@
 """Estimators that are stored as their public parameters and plain arrays."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
+from pkgutil import resolve_name
 from types import FunctionType
-from typing import Any
+from typing import Any, Protocol
 
+from scipy import stats
 from sklearn import model_selection
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
-from pyquant import matching, neural, tasks
 from pyquant.data.features import TableEncoder, word_weights
-from pyquant.evaluation import metrics
-from pyquant.methods.base import Quantifier
-from pyquant.methods.registry import method_classes
+from pyquant.errors import PyquantWarning
 from pyquant.scores.linear import inverse_penalty_of, set_inverse_penalty
-from pyquant.storage.tree import Kind, NewerFormatError
-from pyquant.tasks.decompositions import FrankHallClassifier, TreeClassifier
+from pyquant.storage.foreign import refuse_untrusted
+from pyquant.storage.tree import Kind, NewerFormatError, path_of
 
+# Storage lies beneath what it stores, and knows those classes by name.
+METRICS = "pyquant.evaluation.metrics"
+DECOMPOSITIONS = "pyquant.tasks.decompositions"
 SPLITTERS = (
     "GroupKFold",
     "GroupShuffleSplit",
@@ -61,6 +63,43 @@ ENCODER_STATE = {
     "categories": "categories_",
     "category_shares": "category_shares_",
 }
+
+
+class Storable(Protocol):
+    """What storage needs of an `Estimator`."""
+
+    warnings_: tuple[PyquantWarning, ...]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+
+    def stored_parts(self) -> dict[str, Any]: ...
+
+    def restore(self, parts: dict[str, Any]) -> None: ...
+
+
+def name_of(home: type) -> str:
+    """Its public name, or the dotted path of a user's class."""
+    if _public(home.__name__) is home:
+        return home.__name__
+    if "<locals>" in home.__qualname__:
+        raise ValueError(
+            f"{home.__name__} cannot be saved, since it is defined inside a function, where "
+            "nothing could find it again."
+        )
+    return path_of(home)
+
+
+def estimator(name: str, parameters: dict[str, Any], trusted: Collection[str]) -> Any:
+    """The unfitted estimator. A user's class is imported only if it is trusted."""
+    if "." in name and name not in trusted:
+        refuse_untrusted([name])
+    home = resolve_name(name) if "." in name else _public(name)
+    return construct({name: home} if hasattr(home, "restore") else {}, name, parameters)
+
+
+def _public(name: str) -> Any:
+    homes = map(resolve_name, ("pyquant", "pyquant.tasks"))
+    return next((getattr(home, name) for home in homes if name in home.__all__), None)
 
 
 def _state(estimator: Any, attributes: dict[str, str]) -> dict[str, Any]:
@@ -124,11 +163,22 @@ def _network_parts(model: Any) -> dict[str, Any]:
 
 
 def _network(name: str, parameters: dict[str, Any], **state: Any) -> Any:
-    return _restored(construct(_exported(neural), name, parameters), NETWORK_STATE, state)
+    return _restored(construct(_exported("neural"), name, parameters), NETWORK_STATE, state)
 
 
 def _metric_parts(function: Any) -> dict[str, Any] | None:
-    return {"name": function.__name__} if function.__module__ == metrics.__name__ else None
+    return {"name": function.__name__} if function.__module__ == METRICS else None
+
+
+def _distribution_parts(frozen: Any) -> dict[str, Any]:
+    return {"name": frozen.dist.name, "arguments": list(frozen.args), "options": frozen.kwds}
+
+
+def _distribution(name: str, arguments: list[Any], options: dict[str, Any]) -> Any:
+    family = getattr(stats, name, None)
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        raise NewerFormatError(f"the distribution {name!r}")
+    return family(*arguments, **options)
 
 
 def _pipeline_parts(pipeline: Pipeline) -> dict[str, Any]:
@@ -155,25 +205,31 @@ def construct(classes: dict[str, Any], name: str, parameters: dict[str, Any]) ->
     return classes[name](**parameters)
 
 
-def _exported(module: Any, base: type = object) -> dict[str, Any]:
+def _exported(package: str, base: str = "") -> dict[str, Any]:
+    module = resolve_name(f"pyquant.{package}")
     values = {name: getattr(module, name) for name in module.__all__}
-    return {k: v for k, v in values.items() if inspect.isclass(v) and issubclass(v, base)}
-
-
-def quantifiers() -> dict[str, type[Quantifier]]:
-    """Those that can be saved: the registered methods and the ordinal ones."""
-    return method_classes() | _exported(tasks, Quantifier)
+    parent = getattr(module, base, object)
+    return {k: v for k, v in values.items() if inspect.isclass(v) and issubclass(v, parent)}
 
 
 def kinds() -> list[Kind]:
     return [
-        *_by_parameters("method", quantifiers()),
-        *_by_parameters("matching", _exported(matching)),
-        Kind("metric", FunctionType, _metric_parts, lambda name: metrics.as_metric(name).function),
-        _decomposition("frank_hall", FrankHallClassifier),
-        _decomposition("ordinal_tree", TreeClassifier),
+        *_by_parameters("matching", _exported("matching")),
+        Kind(
+            "metric",
+            FunctionType,
+            _metric_parts,
+            lambda name: resolve_name(METRICS).as_metric(name).function,
+        ),
+        _decomposition("frank_hall", resolve_name(f"{DECOMPOSITIONS}.FrankHallClassifier")),
+        _decomposition("ordinal_tree", resolve_name(f"{DECOMPOSITIONS}.TreeClassifier")),
         *_by_parameters("splitter", {name: getattr(model_selection, name) for name in SPLITTERS}),
-        *(Kind("network", home, _network_parts, _network) for home in _exported(neural).values()),
+        *(Kind("network", home, _network_parts, _network) for home in _exported("neural").values()),
+        *_by_parameters("protocol", _exported("evaluation", "Protocol")),
+        *(
+            Kind("distribution", type(frozen), _distribution_parts, _distribution)
+            for frozen in (stats.uniform(), stats.randint(0, 1))
+        ),
         Kind("encoder", TableEncoder, _encoder_parts, _encoder),
         Kind("logistic", LogisticRegression, _logistic_parts, _logistic),
         Kind(

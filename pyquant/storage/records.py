@@ -42,7 +42,7 @@ class Record:
 
 MODEL_RECORDS = [
     Record("rows", "design.labelled.Labelled", "X labels classes design groups positions"),
-    Record("design", "design.stratified.Design", "weights counts strata clusters"),
+    Record("design", "design.stratified.StratifiedDesign", "weights counts strata clusters"),
     Record("columns", "data.tables.Columns", "names count"),
     Record("inputs", "data.inputs.Inputs", "columns text single missing ranges"),
     Record("features", "scores.scorers.FeatureScorer", "encoder", training_rows="encoder"),
@@ -83,6 +83,13 @@ MODEL_RECORDS = [
         "posteriors encoder projection",
         training_rows="encoder",
     ),
+    Record(
+        "chosen", "evaluation.search.ChosenScorer", "scorer seed candidates best scores failures"
+    ),
+    Record("costs", "tasks.cost_base.FittedCosts", "scorer validation costs inputs"),
+    Record("predictor", "tasks.regressors.Predictor", "regressor columns"),
+    Record("outcomes", "tasks.regressors.FittedRegressor", "predictor held_out y design inputs"),
+    Record("graph", "tasks.graphs.Network", "adjacency nodes labels classes order", "adjacency"),
     Record("shift_check", "inference.shift.ShiftCheck", "features scores"),
     Record("feature_check", "inference.shift.FeatureCheck", "encoder chosen profiles"),
     Record("score_check", "inference.shift.ScoreCheck", "cuts margin profiles"),
@@ -104,7 +111,7 @@ MODEL_RECORDS = [
     Record("stack", "scores.calibration.Stack", "slopes intercepts"),
     Record(
         "probe",
-        "methods.auto.misfit.Probe",
+        "methods.auto.misfit.MisfitMeasure",
         "buckets signs centre scale origin projection unseen_variance df coincidences",
     ),
     Record(
@@ -115,8 +122,8 @@ MODEL_RECORDS = [
 ]
 
 RESULT_FIELDS = (
-    "index:_index estimates:_estimates uncertainty:_uncertainty method cov_type estimand nobs "
-    "n_training notes warnings quantity diagnostics training_shares:_training_shares"
+    "index estimates uncertainty method cov_type estimand nobs "
+    "n_training notes warnings quantity diagnostics training_shares"
 )
 RESULT_RECORDS = [
     Record("result", "results.result.Result", RESULT_FIELDS),

@@ -9,7 +9,6 @@ import pandas as pd
 
 from pyquant.data.checks import plain
 from pyquant.io.atomic import replacing
-from pyquant.results.result import Result
 from pyquant.storage import basics
 from pyquant.storage.records import RESULT_RECORDS
 from pyquant.storage.tree import Kind, Reader, Writer, check_header, header, unreadable
@@ -21,7 +20,7 @@ def result_kinds() -> list[Kind]:
     return [*basics.KINDS, *(record.kind() for record in RESULT_RECORDS)]
 
 
-def to_json(result: Result, path: str | os.PathLike[str] | None = None, alpha: float = 0.05) -> str:
+def to_json(result: Any, path: str | os.PathLike[str] | None = None, alpha: float = 0.05) -> str:
     rows = result.summary_frame(alpha).to_dict("records")
     document = header(FORMAT, VERSION) | {
         "method": result.method,
@@ -45,14 +44,14 @@ def _cell(value: Any) -> Any:
     return value if isinstance(value, int | float) else str(value)
 
 
-def from_json(source: str | os.PathLike[str]) -> Result:
+def from_json(source: str | os.PathLike[str]) -> Any:
     is_text = isinstance(source, str) and source.lstrip().startswith(("{", "["))
     content = str(source) if is_text else Path(source).expanduser().read_bytes()
     try:
         document = json.loads(content)
         check_header(document, FORMAT, VERSION)
         result = Reader(result_kinds(), document["version"]).value(document["result"])
-        if not isinstance(result, Result):
+        if not hasattr(result, "summary_frame"):
             raise ValueError("it holds no result")
         result.summary()  # fails unless the parts fit together
     except Exception as error:  # damage can surface as any error, at any depth

@@ -13,7 +13,8 @@ from pyquant._typing import Array, Floats, Matrix, Table
 from pyquant.data.blanks import fill_blanks
 from pyquant.data.checks import as_column, as_weights, generator
 from pyquant.data.tables import as_table, column_or_values, take_rows
-from pyquant.design.stratified import Design
+from pyquant.design.base import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.design.target import grouping_columns
 from pyquant.errors import PyquantWarning, hold_warnings, warn
 from pyquant.inference import shift
@@ -86,7 +87,7 @@ class Excerpt:
             nested = [key for key in (STRATUM, CLUSTER) if key in self.keys]
             clusters = self.keys.groupby(nested, sort=False, observed=True).ngroup().to_numpy()
         total = self.weights.total
-        return Design(total / total.max(), self.weights.counts, strata, clusters)
+        return StratifiedDesign(total / total.max(), self.weights.counts, strata, clusters)
 
 
 def _stack(tables: list[Any]) -> Any:

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.inputs import refuse_unusable
-from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.inference.request import Moments, Request
+from pyquant.design.base import Design
+from pyquant.engine.fitted import Fitted
+from pyquant.equation import Equation, Moments
+from pyquant.inference.request import Request
 from pyquant.streaming.blocks import Block, BlockReader, group_keys
 from pyquant.streaming.likelihood import Likelihood
 from pyquant.streaming.sources import Blocks, open_blocks
@@ -20,8 +21,20 @@ from pyquant.streaming.sums import Cells
 from pyquant.streaming.tallies import Tally
 
 
+class LikelihoodEquation(Equation):
+    """An equation whose `reduction` is "likelihood"."""
+
+    held_out_densities: Floats
+
+    def class_densities(self, rows: Matrix) -> Floats:
+        raise NotImplementedError
+
+    def maximise(self, likelihood: Likelihood) -> Floats:
+        raise NotImplementedError
+
+
 def request_from_chunks(
-    model: Any,
+    fitted: Fitted,
     X: Any,
     columns: dict[str, Any],
     estimand: str,
@@ -31,13 +44,13 @@ def request_from_chunks(
 ) -> tuple[Request, tuple[Table, Matrix, Design] | None]:
     """Also gives some rows, their scores and their design, for the test of label shift.
 
-    `model` is a fitted quantifier. A `cov_type` of None asks for the estimates alone.
+    A `cov_type` of None asks for the estimates alone.
     """
-    reduction = model._reduction
+    model, reduction = fitted.equation, fitted.equation.reduction
     if problem := obstacle(model, cov_type):
         raise ValueError(problem)
     read, iterates = (
-        BlockReader(model._scorer, model._embed, model._blank, True),
+        BlockReader(fitted.scorer, model.embed, fitted.blank, True),
         reduction == "likelihood",
     )
     with open_blocks(X, columns, read, keep=iterates) as blocks:
@@ -48,19 +61,19 @@ def request_from_chunks(
             ),
             "likelihood": _tally_weights,
         }
-        tally = first = blocks.reduce(summaries[reduction], Tally.merge)
+        tally = first = blocks.reduce(summaries[str(reduction)], Tally.merge)
         first.remarks.warn()
         first.target.check_size(len(model.classes_))
         if (
-            model._inputs
+            fitted.inputs
             and first.excerpt
-            and (unusable := model._inputs.unusable(first.excerpt.X))
+            and (unusable := fitted.inputs.unusable(first.excerpt.X))
         ):
             refuse_unusable(unusable)
         if iterates:
-            request, tally = _maximise(model, blocks, first, estimand, cov_type is not None)
+            request, tally = _maximise(fitted, blocks, first, estimand, cov_type is not None)
         else:
-            request = model._request(first.rows, first.target, estimand, replicates)
+            request = fitted.request(first.rows, first.target, estimand, replicates)
     pooled = reduction == "means" and tally.products is None
     if pooled and estimand == "sample" and tally.target.design.is_uneven:
         raise ValueError(
@@ -73,9 +86,9 @@ def request_from_chunks(
     return replace(request, spread=spread), tested
 
 
-def obstacle(model: Any, cov_type: str | None, counted: bool = False) -> str | None:
+def obstacle(model: Equation, cov_type: str | None, counted: bool = False) -> str | None:
     """Why the model cannot stream, if it cannot. `counted`: freq_weights without clusters."""
-    name, reduction = type(model).__name__, model._reduction
+    name, reduction = type(model).__name__, model.reduction
     if reduction is None:
         return (
             f"{name} cannot stream: it needs all the target's rows at once. Methods that can, "
@@ -95,46 +108,38 @@ def _tally_weights(block: Block) -> Tally:
 
 
 def _maximise(
-    model: Any, blocks: Blocks, first: Tally, estimand: str, with_errors: bool
+    fitted: Fitted, blocks: Blocks, first: Tally, estimand: str, with_errors: bool
 ) -> tuple[Request, Tally]:
+    model = cast(LikelihoodEquation, fitted.equation)
     target, keys = first.target, first.cells.keys
     spelt = np.unique(Cells.of(keys[group_keys(keys)]).codes, return_index=True)[1]
     likelihood = Likelihood(
         blocks,
-        model._class_densities,
+        model.class_densities,
         keys[group_keys(keys)].iloc[spelt],
         target.codes[spelt],
         np.array([design.weights.sum() for design in target.group_designs]),
         np.array([design.effective_size for design in target.group_designs]),
     )
     request = Request(
-        method=_Ratios(model._held_out_densities) if with_errors else model,
+        equation=_Ratios(model.held_out_densities) if with_errors else model,
         rows=first.rows,
         target=target,
-        estimates=model._maximise(likelihood),
-        training=model._validation,
+        estimates=model.maximise(likelihood),
+        training=fitted.validation,
         estimand=estimand,
         adjusted=True,
-        resamples_training=False,
-        replicates=None,
-        seed=model._seed,
-        n_jobs=model.n_jobs,
     )
     tally = likelihood.tally_of_ratios(request.interior) if with_errors else first
     return replace(request, rows=tally.rows, target=tally.target), tally
 
 
 @dataclass(frozen=True, eq=False)
-class _Ratios:
+class _Ratios(Equation):
     """Stands in for a likelihood method, over rows that are already means of d/(p'd)."""
 
     held_out_densities: Floats
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         densities = self.held_out_densities
         return Moments(densities / (densities @ shares)[:, None], rows)
-
-    def _solve_in_batches(
-        self, rows: Matrix, samples: Samples, training: Samples | None = None
-    ) -> Floats:
-        raise NotImplementedError("Only the delta method applies to a likelihood in chunks.")

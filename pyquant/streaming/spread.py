@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from pyquant._typing import Floats
+from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
-from pyquant.design.stratified import Design
-from pyquant.design.surveys import factored_covariance
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.inference.delta import side_by_side
 from pyquant.inference.linearisation import Linearisation
 from pyquant.inference.request import Request, TargetSpread
@@ -33,8 +33,8 @@ def spread_from_sums(tally: Tally, request: Request) -> TargetSpread:
         [own.weights.sum() / own.squared_weights.sum()] for own in request.target.group_designs
     ]
     np.add.at(independent, groups, np.maximum(np.einsum("ckk->ck", squares), 0))
-    between = Design(np.ones(len(design)), design.counts, design.strata, design.clusters)
-    covariance = factored_covariance(between, totals, k)
+    between = StratifiedDesign(np.ones(len(design)), design.counts, design.strata, design.clusters)
+    covariance = between.covariance(totals, k)
     if design.clusters is None:
         # So far, every row of a cell was taken to have the cell's mean influence.
         sizes, blocks = design.stratum_sizes[design.unit_strata], np.zeros((len(maps), k, k))
@@ -49,8 +49,8 @@ def spread_from_sums(tally: Tally, request: Request) -> TargetSpread:
 def _influence(request: Request, rows: Floats, design: Design, shares: Floats) -> Floats:
     """The matrix that takes w (1, x) to a row's influence on its group's estimate."""
     mean, width = design.as_sample().means(rows)[0], rows.shape[1]
-    probes, only_mean = mean + np.eye(width + 1, width, -1), Design(np.eye(width + 1)[0])
-    moments = request.method._moments(probes, only_mean, shares)
+    probes, only_mean = mean + np.eye(width + 1, width, -1), StratifiedDesign(np.eye(width + 1)[0])
+    moments = request.equation.moments(probes, only_mean, shares)
     linear = Linearisation.of(moments, only_mean, request.training, request.adjusted)
     slopes = linear.target_residuals[1:]
     return np.vstack([-mean @ slopes, slopes]) / design.weights.sum()

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from pyquant._typing import Array, Floats, Matrix
 from pyquant.data.checks import generator, listing
-from pyquant.design.stratified import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.design.target import Target
 from pyquant.matching.representations import dense
 from pyquant.streaming.blocks import BY, CLUSTER, STRATUM, Block, Excerpt, Remarks, group_keys
@@ -23,7 +23,7 @@ BATCH, CODE, STEP = "batch", "code", "step"
 
 
 @dataclass(frozen=True, eq=False)
-class CellDesign(Design):
+class CellDesign(StratifiedDesign):
     """A design whose rows are cells, each with the exact totals of the rows in it."""
 
     squares: Floats = field(kw_only=True)
@@ -34,7 +34,9 @@ class CellDesign(Design):
         return self.squares
 
     def take(self, positions: Array) -> Self:
-        plain = Design(self.weights, self.counts, self.strata, self.clusters).take(positions)
+        plain = StratifiedDesign(self.weights, self.counts, self.strata, self.clusters).take(
+            positions
+        )
         parts = plain.weights, plain.counts, plain.strata, plain.clusters
         return type(self)(*parts, squares=self.squares[positions])
 
@@ -85,7 +87,11 @@ class Tally:
         totals = [np.bincount(cells.codes, column) for column in columns]
         sums = KeyedSums(cells.keys, np.column_stack([*totals, cells.add_up(x, weights.total)]))
         return cls(
-            sums, products, block.excerpt, block.remarks, weights.observations @ (weights.total > 0)
+            sums,
+            products,
+            block.excerpt,
+            block.remarks,
+            float(weights.observations @ (weights.total > 0)),
         )
 
     @classmethod

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from pyquant._typing import Array, Floats, Table
 from pyquant.data.blanks import blank_rows
@@ -15,28 +14,13 @@ from pyquant.data.tables import Columns
 from pyquant.scores.scorers import reading_of
 
 
-class TaskEstimator(BaseEstimator):
-    _fitted = False
-    _inputs: Inputs | None
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted
-
-    def _check_fitted(self) -> None:
-        if not self._fitted:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
-
-    def _blank(self, X: Table) -> Array | None:
-        if self._inputs is not None and not self._inputs.single and isinstance(X, pd.DataFrame):
-            if unusable := self._inputs.unusable(X):
-                refuse_unusable(unusable)
-            X = Columns(self._inputs.columns, None).select(X)
-        return None if reading_of(self).scores else blank_rows(X)
-
-
-def inputs_for(model: BaseEstimator, X: Table) -> Inputs | None:
-    inputs = Inputs.of(X)
-    return inputs.with_ranges(X) if inputs and reading_of(model).columns != "fixed" else inputs
+def blank_for(model: BaseEstimator, inputs: Inputs | None, X: Table) -> Array | None:
+    """Marks the blank rows of a target, which must have the features that `model` needs."""
+    if inputs is not None and not inputs.single and isinstance(X, pd.DataFrame):
+        if unusable := inputs.unusable(X):
+            refuse_unusable(unusable)
+        X = Columns(inputs.columns, None).select(X)
+    return None if reading_of(model).scores else blank_rows(X)
 
 
 def as_numbers(name: str, values: Any, n_rows: int | None, *, missing: bool = False) -> Floats:

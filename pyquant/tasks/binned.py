@@ -42,15 +42,15 @@ class BinnedRS(RS):
     binning: str = "frequency"
     bins: str | int = "log"
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         check_choice("binning", self.binning, ("frequency", "width", "kmeans"))
         if isinstance(self.bins, str):
             check_choice("bins", self.bins, BIN_RULES)
         else:
             check_count("bins", self.bins, 2, MAX_BINS)
 
-    def _learn(self) -> None:
+    def learn(self) -> None:
         y, weights = self._y, self._weights[0]
         count = BIN_RULES[self.bins](len(y)) if isinstance(self.bins, str) else self.bins
         count, distinct = int(np.ceil(count)), np.unique(y)
@@ -63,7 +63,7 @@ class BinnedRS(RS):
             above = np.searchsorted(distinct, last, side="right").clip(max=len(distinct) - 1)
             edges = (distinct[above - 1] + distinct[above]) / 2
         else:
-            search = KMeans(min(count, len(distinct)), n_init=3, random_state=self._seed)
+            search = KMeans(min(count, len(distinct)), n_init=3, random_state=self.seed_)
             centres = np.sort(search.fit(y[:, None], sample_weight=weights).cluster_centers_[:, 0])
             edges = (centres[:-1] + centres[1:]) / 2
         occupied = np.unique(np.searchsorted(edges, y, side="right"))
@@ -98,8 +98,8 @@ class LARS(BinnedRS):
     _: KW_ONLY
     alpha: float = 1.0
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         check_number("alpha", self.alpha, 0, 100)
 
     def _jitter_note(self) -> str:

@@ -1,33 +1,38 @@
 """The path that the cost methods follow: one classifier, class shares, then costs by class."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
-import pandas as pd
 
 from pyquant._typing import Array, Floats, Seed, Table
 from pyquant.data.checks import as_seed, check_choice, check_number, listing, refuse_rows
+from pyquant.data.inputs import Inputs
 from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table, column_or_values
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.design.target import Target
-from pyquant.errors import AssumptionWarning, keep_warnings, mute_warnings, warn
+from pyquant.design.target import Target, TargetColumns
+from pyquant.design.training import TrainingColumns
+from pyquant.engine.estimator import Estimator
+from pyquant.engine.fitted import inputs_for
+from pyquant.equation import solve_in_batches
+from pyquant.errors import keep_warnings, mute_warnings
+from pyquant.inference.functional import Functional
 from pyquant.inference.intervals import LimitedIntervals, SpanningIntervals
 from pyquant.inference.linearisation import Linearisation
+from pyquant.inference.resampling import replicate_count
+from pyquant.inference.strategies import infer
 from pyquant.methods.base import Quantifier
 from pyquant.methods.registry import make_method
 from pyquant.results.result import Result
 from pyquant.scores.classifiers import best_output
-from pyquant.scores.scorers import fit_output_scorer, is_precomputed, reading_of
-from pyquant.tasks import resampling
-from pyquant.tasks.base import TaskEstimator, as_numbers, inputs_for, ratio
+from pyquant.scores.scorers import OutputScorer, fit_output_scorer, is_precomputed, reading_of
+from pyquant.tasks.base import as_numbers, blank_for, ratio
 
 REPLICATES = 300
 FEWEST_COSTS = 30  # with fewer, a resample too often lacks a class, and intervals cover about 80%
-LEAST_Z = 3.0  # of a correlation between cost and score that is worth a warning
 
 
 class NoEstimateError(ValueError):
@@ -52,8 +57,18 @@ class Cases:
         return float(self.weights @ self.costs)
 
 
+@dataclass(frozen=True, eq=False)
+class FittedCosts:
+    """What a cost method learns from: held-out scores, and their rows' costs if known."""
+
+    scorer: OutputScorer
+    validation: Labelled
+    costs: Floats | None
+    inputs: Inputs | None
+
+
 @with_options
-class CostQuantifier(TaskEstimator):
+class CostQuantifier(Estimator):
     """The base of the cost methods, which estimate each class's total cost (review eq. 68).
 
     Parameters shared by the methods
@@ -71,8 +86,6 @@ class CostQuantifier(TaskEstimator):
     """
 
     _binary: ClassVar[bool] = False
-    _cost_ignores_score: ClassVar[bool] = True
-    _is_plain: ClassVar[bool] = False
     _caveat: ClassVar[str]
 
     classifier: Any = None
@@ -91,28 +104,24 @@ class CostQuantifier(TaskEstimator):
         groups: Any = None,
         *,
         costs: Any = None,
-        freq_weights: Any = None,
-        strata: Any = None,
-        clusters: Any = None,
         features: Any = None,
+        **design: Unpack[TrainingColumns],
     ) -> Self:
         """Learn from labelled rows. The arguments are those of `Quantifier.fit`, and `costs`.
 
         `ClassTotals` learns from the training `costs`; the other methods use them to check their
         assumption. A column that `costs` names is no feature.
         """
-        self._fitted = False
-        self._check_options()
-        self._seed, quantifier = as_seed(self.random_state), self._unfitted_quantifier()
+        self._forget()
+        self.check_options()
+        self._unfitted_quantifier()
+        seed = as_seed(self.random_state)
         with keep_warnings() as raised:
             X = as_table(X)
             known = None if costs is None else _costs(X, costs)
             X = X.drop(columns=costs) if isinstance(costs, str) else X
-            roles = {"sample_weight": sample_weight, "freq_weights": freq_weights, "groups": groups}
-            data = Labelled.build(
-                X, y, reading_of(self), features, strata=strata, clusters=clusters, **roles
-            )
-            self._inputs = inputs_for(self, data.X)
+            roles = {"sample_weight": sample_weight, "groups": groups, **design}
+            data = Labelled.build(X, y, reading_of(self), features, **roles)
             if self._binary and data.n_classes > 2:
                 raise ValueError(
                     f"{type(self).__name__} is a binary method, but there are {data.n_classes} "
@@ -121,35 +130,51 @@ class CostQuantifier(TaskEstimator):
             # Asking for the kind of output that the classifier has leaves it unconverted.
             own = self.classifier is not None and not is_precomputed(self.classifier)
             kind = best_output(self.classifier, "probability") if own else "probability"
-            self._scorer, validation = fit_output_scorer(
+            scorer, validation = fit_output_scorer(
                 self.classifier,
                 data,
                 "decision" if kind == "label" or is_precomputed(self.classifier) else kind,
                 cv=self.cv,
                 score_type=self.score_type,
                 held_out=None,
-                seed=self._seed,
+                seed=seed,
                 n_jobs=self.n_jobs,
             )
             if validation is None:
                 raise ValueError("The cost methods need held-out outputs, so cv cannot be None.")
-            self.classes_, self._validation = data.classes, validation
-            self.classifier_ = getattr(self._scorer.output, "classifier", None)
-            self._training_costs = None if known is None else known[validation.positions]
-            self._fit_quantifier(quantifier)
-            self._learn(validation)
-            dependent = self._cost_ignores_score and self._training_costs is not None
-            dependent = dependent and self._report_dependence(self._training_costs)
-            self._unbiased = self._corrected_twin() if dependent or self._is_plain else None
-        self.warnings_, self._fitted = tuple(raised), True
+            known = None if known is None else known[validation.positions]
+            fitted = FittedCosts(scorer, validation, known, inputs_for(self, data.X))
+            self.restore({"costs": fitted, "seed": seed})
+        self.warnings_ = tuple(raised)
         return self
+
+    def stored_parts(self) -> dict[str, Any]:
+        fitted = replace(self.fitted_, validation=self.fitted_.validation.anonymous())
+        return {"costs": fitted, "seed": self.seed_}
+
+    def restore(self, parts: dict[str, Any]) -> None:
+        self.fitted_: FittedCosts = parts["costs"]
+        self.seed_, self.warnings_, validation = parts["seed"], (), self.fitted_.validation
+        self.classes_ = validation.classes
+        self.classifier_ = getattr(self.fitted_.scorer.output, "classifier", None)
+        try:
+            validation.check_stored(validation.n_classes)
+            self._fit_quantifier(self._unfitted_quantifier())
+            self.learn(validation)
+            self._unbiased = self._corrected_twin()
+        except BaseException:
+            self._forget()
+            raise
 
     def predict(self, X: Any, costs: Any) -> Floats:
         """The total cost of each class in `X`, in the order of `classes_`."""
-        self._check_fitted()
+        self.check_fitted()
         X = as_table(X)
-        costs, (X, target) = _costs(X, costs), Target.build(X).without(X, self._blank(X))
-        group = _Group(self, self._scorer(X), costs, target.design)
+        costs, (X, target) = (
+            _costs(X, costs),
+            Target.build(X).without(X, blank_for(self, self.fitted_.inputs, X)),
+        )
+        group = _Group(self, self.fitted_.scorer(X), costs, target.design)
         return X.shape[0] * group.estimate(average=False)
 
     def quantify(
@@ -159,12 +184,8 @@ class CostQuantifier(TaskEstimator):
         *,
         statistic: str = "total",
         population_size: float | None = None,
-        weights: Any = None,
-        freq_weights: Any = None,
-        strata: Any = None,
-        clusters: Any = None,
-        by: Any = None,
         replicates: int | None = None,
+        **design: Unpack[TargetColumns],
     ) -> Result:
         """Each class's cost, with standard errors from 300 bootstrap replicates by default.
 
@@ -181,12 +202,12 @@ class CostQuantifier(TaskEstimator):
 
         The other arguments are those of `Quantifier.quantify`.
         """
-        self._check_fitted()
+        self.check_fitted()
         check_choice("statistic", statistic, ("total", "average"))
-        count, average = resampling.replicate_count(replicates, REPLICATES), statistic == "average"
+        count, average = replicate_count(replicates, REPLICATES), statistic == "average"
         if population_size is not None:
             check_number("population_size", population_size, 0, strict=True)
-        elif weights is not None and not average:
+        elif design.get("weights") is not None and not average:
             raise ValueError(
                 "With weights, a total needs population_size: the number of cases that the rows "
                 "stand for, which is the sum of the weights if they are inverse probabilities."
@@ -194,11 +215,11 @@ class CostQuantifier(TaskEstimator):
         with keep_warnings() as raised:
             X, k = as_table(X), len(self.classes_)
             given, costs = X, _costs(X, costs)
-            target = Target.build(X, weights, freq_weights, strata, clusters, by)
+            target = Target.build(X, **design)
             size = population_size or target.design.observations
-            X, target = target.without(X, self._blank(X))
+            X, target = target.without(X, blank_for(self, self.fitted_.inputs, X))
             target.check_size(k)
-            scores = self._scorer(X)
+            scores = self.fitted_.scorer(X)
             groups, found = self._estimate_groups(scores, costs, target, average)
 
             def scales(own: Floats) -> Floats:
@@ -212,15 +233,16 @@ class CostQuantifier(TaskEstimator):
                 return scales(own) * np.hstack(parts)
 
             estimates = scales(target.design.weights[None])[0] * found
-            labelled = self._validation
+            labelled = self.fitted_.validation
             training = labelled.design.stratified_by(labelled.labels)
-            seeds = resampling.replicate_seeds(self._seed, count)
-            few = seeds[:, : resampling.TARGET_ONLY_REPLICATES]
             training_df = min(training.degrees_of_freedom, labelled.class_sizes.min())
-            uncertainty = resampling.wald_uncertainty(
+            functional = Functional(
+                replicate,
                 estimates,
-                resampling.resample(replicate, target.design, training, seeds),
-                resampling.resample(replicate, target.design, training, few, both=False),
+                target.design,
+                training,
+                count,
+                self.seed_,
                 df=(training_df, np.repeat([group.df for group in groups], k)),
                 limits=(0, np.inf),
                 sources=(
@@ -228,14 +250,8 @@ class CostQuantifier(TaskEstimator):
                     "the training rows, with the classifier held fixed",
                 ),
             )
+            uncertainty = infer(functional, "bootstrap")
         if self._unbiased is not None:
-            options = {
-                "weights": weights,
-                "freq_weights": freq_weights,
-                "strata": strata,
-                "clusters": clusters,
-                "by": by,
-            }
             try:
                 with mute_warnings():
                     other = self._unbiased.quantify(
@@ -244,8 +260,8 @@ class CostQuantifier(TaskEstimator):
                         statistic=statistic,
                         population_size=population_size,
                         replicates=replicates,
-                        **options,
-                    )._uncertainty.intervals
+                        **design,
+                    ).uncertainty.intervals
             except NoEstimateError:
                 other = LimitedIntervals(
                     uncertainty.intervals, estimates >= 0, 0 * estimates, estimates + np.inf
@@ -274,13 +290,13 @@ class CostQuantifier(TaskEstimator):
 
     # What a method writes.
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         """Refuse bad options before any classifier is fitted."""
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         """Learn from the held-out scores in `validation.X`, which have a column for each class."""
 
-    def _embed(self, scores: Floats) -> Array:
+    def embed(self, scores: Floats) -> Array:
         raise NotImplementedError
 
     def _cost_per_row(self, cases: Cases, shares: Floats, training: Floats) -> Floats:
@@ -304,46 +320,22 @@ class CostQuantifier(TaskEstimator):
         return quantifier
 
     def _fit_quantifier(self, quantifier: Quantifier) -> None:
-        kind = "decision" if self._scorer.output.kind == "decision" else "probability"
+        kind = "decision" if self.fitted_.scorer.output.kind == "decision" else "probability"
         quantifier.set_params(
-            classifier="precomputed", score_type=kind, random_state=self._seed, n_jobs=self.n_jobs
+            classifier="precomputed", score_type=kind, random_state=self.seed_, n_jobs=self.n_jobs
         )
-        self.quantifier_ = quantifier._fit_labelled(self._validation)
-        if "bootstrap" not in quantifier._cov_types():
+        self.quantifier_ = quantifier.fit_labelled(self.fitted_.validation)
+        if "bootstrap" not in quantifier.cov_types():
             raise ValueError(f"The quantifier {type(quantifier).__name__} has no bootstrap.")
 
     def _margins(self, scores: Floats) -> Floats:
         """Scores that can be compared between rows: logits say something only together."""
-        centred = self._scorer.output.kind == "decision"
+        centred = self.fitted_.scorer.output.kind == "decision"
         return scores - scores.mean(axis=1, keepdims=True) if centred else scores
 
-    def _report_dependence(self, costs: Any) -> bool:
-        scores, doubtful = self._margins(self._validation.X), []
-        for code, label in enumerate(self.classes_):
-            rows = (self._validation.labels == code) & ~np.isnan(costs)
-            ranks = pd.DataFrame({"cost": costs[rows], "score": scores[rows, code]}).rank()
-            if abs(ranks.corr().iloc[0, 1]) * np.sqrt(rows.sum()) > LEAST_Z:
-                doubtful.append(label)
-        if doubtful:
-            warn(
-                f"In training class {listing(doubtful)}, cost is correlated with the classifier's "
-                f"score, which biases {type(self).__name__}. ClassTotals allows for that.",
-                AssumptionWarning,
-            )
-        return bool(doubtful)
-
-    def _corrected_twin(self) -> "CostQuantifier":
-        """`ClassTotals` on the same scores, whose intervals these must hold."""
-        from pyquant.tasks.cost import ClassTotals
-
-        twin = ClassTotals(n_jobs=self.n_jobs)
-        for name in ("_scorer", "_seed", "classes_", "_validation", "_training_costs", "_inputs"):
-            setattr(twin, name, getattr(self, name))
-        with mute_warnings():
-            twin._fit_quantifier(twin._unfitted_quantifier())
-            twin._learn(twin._validation)
-        twin._unbiased, twin.warnings_, twin._fitted = None, (), True
-        return twin
+    def _corrected_twin(self) -> "CostQuantifier | None":
+        """A method on the same scores whose intervals these must hold."""
+        return None
 
     def _estimate_groups(
         self, scores: Floats, costs: Floats, target: Target, average: bool
@@ -367,9 +359,9 @@ class _Group:
         self.known = np.flatnonzero(~np.isnan(costs) & (design.weights > 0))
         if not len(self.known):
             raise NoEstimateError("The cost is missing in every row.")
-        self.costs, self.rows = costs[self.known], model._embed(scores[self.known])
-        self.outputs = model.quantifier_._rows(scores)
-        self.shares = model.quantifier_._solve(self.outputs, design.as_sample(), None)[0]
+        self.costs, self.rows = costs[self.known], model.embed(scores[self.known])
+        self.outputs = model.quantifier_.fitted_.rows(scores)
+        self.shares = model.quantifier_.solve(self.outputs, design.as_sample(), None)[0]
 
     @property
     def df(self) -> float:
@@ -386,7 +378,7 @@ class _Group:
 
     def estimate(self, average: bool) -> Floats:
         model, cases = self.model, self.cases(self.design.weights)
-        found = model._cost_per_row(cases, self.shares, model._validation.design.weights)
+        found = model._cost_per_row(cases, self.shares, model.fitted_.validation.design.weights)
         if average and (absent := self.shares < 1e-9).any():
             raise NoEstimateError(
                 f"The estimated share of class {listing(model.classes_[absent])} is zero, so it "
@@ -405,17 +397,17 @@ class _Group:
         return ratio(found, np.where(shares < 1e-9, 0, shares)) if average else found
 
     def _replicate_shares(self, own: Floats, training: Floats) -> Floats:
-        quantifier, data = self.model.quantifier_, self.model._validation
+        quantifier, data = self.model.quantifier_, self.model.fitted_.validation
         samples = Samples.weighted(own, self.design.effective_size, self.model.n_jobs)
         resampled = Samples.weighted(training, data.design.effective_size, self.model.n_jobs)
         if quantifier.traits.resamples_training:
-            return quantifier._solve_in_batches(self.outputs, samples, resampled)
+            return solve_in_batches(quantifier, self.outputs, samples, resampled)
         # New training weights act through the linearised estimate.
         interior = 0.97 * self.shares + 0.03 / len(self.shares)
-        moments = quantifier._moments(self.outputs, self.design, interior)
+        moments = quantifier.moments(self.outputs, self.design, interior)
         linear = Linearisation.of(moments, self.design, data, quantifier.traits.adjusted)
         errors = resampled.class_means(linear.training_residuals, data.labels, data.n_classes)
-        shares = quantifier._solve_in_batches(self.outputs, samples) - self.shares @ errors
+        shares = solve_in_batches(quantifier, self.outputs, samples) - self.shares @ errors
         shares = np.maximum(shares, 0)
         return shares / shares.sum(axis=1, keepdims=True)
 

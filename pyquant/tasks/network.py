@@ -12,13 +12,16 @@ from pyquant.data.checks import as_seed, check_choice, check_count, check_number
 from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import indicator_rows
-from pyquant.design.stratified import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.design.target import Target
+from pyquant.engine.estimator import Estimator
 from pyquant.errors import keep_warnings
+from pyquant.inference.functional import Functional, group_df
+from pyquant.inference.resampling import replicate_count
+from pyquant.inference.strategies import infer
 from pyquant.methods.counting import PACC, PCC
 from pyquant.results.result import Result
-from pyquant.tasks import resampling
-from pyquant.tasks.base import TaskEstimator, ratio
+from pyquant.tasks.base import ratio
 from pyquant.tasks.graphs import Network
 
 MAX_HOPS = 3
@@ -32,7 +35,7 @@ DEPENDENCE = (
 )
 
 
-class NetworkQuantifier(TaskEstimator):
+class NetworkQuantifier(Estimator):
     """The base of the network methods, which learn from the very graph that they quantify.
 
     Attributes
@@ -53,19 +56,29 @@ class NetworkQuantifier(TaskEstimator):
             A node that it leaves out, or whose label is missing, is unlabelled. A sequence follows
             the rows of a matrix or the nodes of a networkx graph; a str names a node attribute.
         """
-        self._fitted = False
-        self._check_options()
+        self._forget()
+        self.check_options()
         with keep_warnings() as raised:
-            self._network = network = Network.build(graph, y)
-            self.classes_, self.training_shares_ = network.classes, network.shares
-            self._learn(network)
-        self.warnings_, self._fitted = tuple(raised), True
+            seed = as_seed(getattr(self, "random_state", 0))
+            self.restore({"graph": Network.build(graph, y), "seed": seed})
+        self.warnings_ = tuple(raised)
         return self
 
-    def _check_options(self) -> None:
+    def stored_parts(self) -> dict[str, Any]:
+        return {"graph": self.fitted_, "seed": self.seed_}
+
+    def restore(self, parts: dict[str, Any]) -> None:
+        self.check_options()
+        self._network = network = parts["graph"]
+        self.classes_, self.training_shares_ = network.classes, network.shares
+        self.seed_ = parts["seed"]
+        self._learn(network, parts)
+        self.fitted_: Network = network
+
+    def check_options(self) -> None:
         raise NotImplementedError
 
-    def _learn(self, network: Network) -> None:
+    def _learn(self, network: Network, parts: dict[str, Any]) -> None:
         raise NotImplementedError
 
 
@@ -94,14 +107,13 @@ class LBQ(NetworkQuantifier):
     max_nodes: int = 5000
     random_state: Seed = 0
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         self._hops = check_count("hops", self.hops, 1, MAX_HOPS)
         self._max_nodes = check_count("max_nodes", self.max_nodes)
-        self._seed = as_seed(self.random_state)
 
-    def _learn(self, network: Network) -> None:
+    def _learn(self, network: Network, parts: dict[str, Any]) -> None:
         check_count("For LBQ, the number of classes", len(self.classes_), 2, MAX_LBQ_TALLIES)
-        rng = generator(self._seed)
+        rng = generator(self.seed_)
         labelled, unlabelled = map(rng.permutation, (network.labelled, network.unlabelled))
         labelled = labelled[np.argsort(network.labels[labelled], kind="stable")]
         self._blocks = np.empty(len(network), dtype=np.int64)
@@ -159,7 +171,7 @@ class LBQ(NetworkQuantifier):
 
     def node_estimates(self) -> pd.DataFrame:
         """Eq. 84 by hops and node, before any is discarded; NaN where the node gives none."""
-        self._check_fitted()
+        self.check_fitted()
         values = self._node_estimates(self._everyone, np.ones(BLOCKS), np.ones(BLOCKS))
         levels = [range(1, self._hops + 1), self._network.nodes[self._probes]]
         index = pd.MultiIndex.from_product(levels, names=["hops", "node"])
@@ -167,7 +179,7 @@ class LBQ(NetworkQuantifier):
 
     def predict(self) -> Floats:
         """The shares among the unlabelled nodes, in the order of `classes_`."""
-        self._check_fitted()
+        self.check_fitted()
         return self._estimate([self._everyone])
 
     def quantify(self, *, by: Any = None, replicates: int | None = None) -> Result:
@@ -175,8 +187,8 @@ class LBQ(NetworkQuantifier):
 
         `by` gives each unlabelled node a group, in any form that `y` takes but an attribute name.
         """
-        self._check_fitted()
-        network, count = self._network, resampling.replicate_count(replicates, LBQ_REPLICATES)
+        self.check_fitted()
+        network, count = self._network, replicate_count(replicates, LBQ_REPLICATES)
         target = Target.build(network.unlabelled, by=network.groups_of_unlabelled(by))
         target.check_size(len(self.classes_))
         check_count("For LBQ, the number of groups", target.n_groups, 1, MAX_LBQ_TALLIES)
@@ -189,18 +201,20 @@ class LBQ(NetworkQuantifier):
             pairs = list(zip(own, training, strict=True))
             return np.hstack([[self._shares(tally, *pair) for pair in pairs] for tally in tallies])
 
-        blocks, seeds = Design(np.ones(BLOCKS)), resampling.replicate_seeds(self._seed, count)
-        few = seeds[:, : resampling.TARGET_ONLY_REPLICATES]
-        target_df = np.minimum(resampling.group_df(target, len(self.classes_)), BLOCKS - 1)
+        blocks = StratifiedDesign(np.ones(BLOCKS))
+        functional = Functional(
+            statistic,
+            estimates,
+            blocks,
+            blocks,
+            count,
+            self.seed_,
+            df=(BLOCKS - 1, np.minimum(group_df(target, len(self.classes_)), BLOCKS - 1)),
+            limits=(0, 1),
+            sources=("the sampling of the unlabelled nodes", "that of the labelled nodes"),
+        )
         with keep_warnings() as raised:
-            uncertainty = resampling.wald_uncertainty(
-                estimates,
-                resampling.resample(statistic, blocks, blocks, seeds),
-                resampling.resample(statistic, blocks, blocks, few, both=False),
-                df=(BLOCKS - 1, target_df),
-                limits=(0, 1),
-                sources=("the sampling of the unlabelled nodes", "that of the labelled nodes"),
-            )
+            uncertainty = infer(functional, "bootstrap")
         bias = "They also leave out the bias, often large, of discarding values outside 0 to 1."
         return Result(
             target.index(self.classes_),
@@ -230,11 +244,14 @@ class VoteQuantifier(NetworkQuantifier):
         """Of shape (nodes, classes): highest for the class to assign, all zero if there is none."""
         raise NotImplementedError
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_choice("count", self.count, ("adjusted", "plain"))
 
-    def _learn(self, network: Network) -> None:
-        support = self._support(network)
+    def _learn(self, network: Network, parts: dict[str, Any]) -> None:
+        # Louvain's communities could change with its library, so a saved model keeps the votes.
+        self._supports = support = (
+            parts["support"] if "support" in parts else self._support(network)
+        )
         informed = support.max(axis=1) > 0
         if not informed[network.unlabelled].any():
             raise ValueError(
@@ -252,20 +269,23 @@ class VoteQuantifier(NetworkQuantifier):
         self._uninformed = int((~informed[network.unlabelled]).sum())
         labels = network.labels[network.labelled]
         held_out = Labelled(
-            votes[network.labelled], labels, network.classes, Design(np.ones(len(labels)))
+            votes[network.labelled], labels, network.classes, StratifiedDesign(np.ones(len(labels)))
         )
         counter = PACC if self.count == "adjusted" else PCC
-        self._counter = counter("precomputed", score_type="probability")._fit_labelled(held_out)
+        self._counter = counter("precomputed", score_type="probability").fit_labelled(held_out)
+
+    def stored_parts(self) -> dict[str, Any]:
+        return super().stored_parts() | {"support": self._supports}
 
     def assignments(self) -> pd.DataFrame:
         """The part of each unlabelled node that goes to each class."""
-        self._check_fitted()
+        self.check_fitted()
         nodes = self._network.nodes[self._network.unlabelled].rename("node")
         return pd.DataFrame(self._votes, nodes, self.classes_, copy=True)
 
     def predict(self) -> Floats:
         """The shares among the unlabelled nodes, in the order of `classes_`."""
-        self._check_fitted()
+        self.check_fitted()
         return self._counter.predict(self._votes)
 
     def quantify(self, *, by: Any = None, estimand: str = "population") -> Result:
@@ -274,7 +294,7 @@ class VoteQuantifier(NetworkQuantifier):
         `by` gives each unlabelled node a group, in any form that `y` takes but an attribute name.
         With `estimand="sample"` the errors are those of the shares among these very nodes.
         """
-        self._check_fitted()
+        self.check_fitted()
         groups = self._network.groups_of_unlabelled(by)
         result = self._counter.quantify(self._votes, by=groups, estimand=estimand)
         notes = [self._network.describe(), DEPENDENCE]
@@ -308,8 +328,8 @@ class EgoVote(VoteQuantifier):
     hops: int = 1
     count: str = "adjusted"
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         self._hops = check_count("hops", self.hops, 1, MAX_HOPS)
 
     def _support(self, network: Network) -> Floats:
@@ -345,8 +365,8 @@ class CommunityVote(VoteQuantifier):
     count: str = "adjusted"
     random_state: Seed = 0
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         check_choice("assignment", self.assignment, ("frequency", "density"))
         check_number("resolution", self.resolution, 0, strict=True)
         if self.overlap is not None:
@@ -367,7 +387,7 @@ class CommunityVote(VoteQuantifier):
             shuffle_nodes=True,
             return_probs=False,
             return_aggregate=False,
-            random_state=as_seed(self.random_state),
+            random_state=self.seed_,
         )
         codes = search.fit_predict(sparse.csr_matrix(network.adjacency))
         return indicator_rows(codes, codes.max() + 1)

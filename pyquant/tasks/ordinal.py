@@ -15,6 +15,7 @@ from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table, column_or_values
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.equation import Traits
 from pyquant.matching import (
     Labels,
     LeastSquares,
@@ -25,7 +26,7 @@ from pyquant.matching import (
     WeightedSum,
 )
 from pyquant.matching.problems import solve_likelihood
-from pyquant.methods.base import Quantifier, Traits
+from pyquant.methods.base import Quantifier
 from pyquant.methods.counting import PlainCount, plain_count_traits
 from pyquant.methods.likelihood import EMQ
 from pyquant.methods.matching import MatchingQuantifier
@@ -55,11 +56,18 @@ class OrdinalQuantifier(Quantifier):
     decomposition: str | None
     _scale: Any = None
 
+    def stored_parts(self) -> dict[str, Any]:
+        return super().stored_parts() | {"ordinal_scale": self._scale}
+
+    def restore(self, parts: dict[str, Any]) -> None:
+        self._scale = parts["ordinal_scale"]
+        super().restore(parts)
+
     def fit(self, X: Any, y: Any, *args: Any, **options: Any) -> Self:
         """As `Quantifier.fit`."""
         X = as_table(X)
         column = as_column("y", column_or_values(X, y, "y"), X.shape[0])
-        self._scale = scale = self._find_scale(column)
+        self._scale = scale = self.find_scale(column)
         ordered = pd.Categorical.from_codes(match_labels(column, scale, "y"), scale, ordered=True)
         if isinstance(y, str):
             return super().fit(X.assign(**{y: ordered}), y, *args, **options)
@@ -71,7 +79,7 @@ class OrdinalQuantifier(Quantifier):
         shared = {field.name: getattr(result, field.name) for field in fields(result)}
         return OrdinalResult(**shared, _ratings=self.ratings_)
 
-    def _find_scale(self, y: pd.Series) -> Any:
+    def find_scale(self, y: pd.Series) -> Any:
         if self.order is not None:
             scale = as_column("order", self.order)
             if not scale.is_unique:
@@ -87,7 +95,7 @@ class OrdinalQuantifier(Quantifier):
             )
         return np.sort(values)
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         scale = self._scale if self.order is None else np.asarray(as_column("order", self.order))
         scale = self.classes_ if scale is None else scale
         places = match_labels(self.classes_, scale, "y")
@@ -96,13 +104,13 @@ class OrdinalQuantifier(Quantifier):
         values = pd.Series(self.classes_).infer_objects()
         self.ratings_ = np.asarray(values if values.dtype.kind in "iuf" else places + 1, float)
         check_choice("decomposition", self.decomposition, (None, *DECOMPOSITIONS))
-        super()._check_options()
+        super().check_options()
 
-    def _fit_scorer(
+    def fit_scorer(
         self, data: Labelled, held_out: Labelled | None
     ) -> tuple[Scorer, Labelled | None]:
         if self.decomposition is None:
-            return super()._fit_scorer(data, held_out)
+            return super().fit_scorer(data, held_out)
         kind, labels = DECOMPOSITIONS[self.decomposition], classifier_labels(data.classes)
         if self.classifier is None:  # the cuts share one encoding of the features
             default = default_classifier()
@@ -120,11 +128,11 @@ class OrdinalQuantifier(Quantifier):
         return fit_output_scorer(
             classifier,
             data,
-            self._source(),
+            self.source(),
             cv=self.cv,
             score_type=getattr(self, "score_type", None),
             held_out=held_out,
-            seed=self._seed,
+            seed=self.seed_,
             n_jobs=self.n_jobs,
         )
 
@@ -167,15 +175,15 @@ class Smoothed(OrdinalQuantifier):
 
     smoothing: float
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_number("smoothing", self.smoothing, 0, 1e6)
-        super()._check_options()
+        super().check_options()
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         if not self.smoothing:
-            return super()._notes()
+            return super().notes()
         return (
-            *super()._notes(),
+            *super().notes(),
             f"Smoothing: {self.smoothing:g}. The delta method's errors are those of the unsmoothed "
             "estimate, so its intervals allow for the bias of smoothing. Resampling leaves it out.",
         )
@@ -262,10 +270,10 @@ class OrdinalEMQ(Smoothed, EMQ):
         self.smoothing = smoothing
         self.decomposition = decomposition
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         return solve_likelihood(rows, samples, self.training_shares_, penalty=self._penalty())
 
-    def _maximise(self, likelihood: Likelihood) -> Floats:
+    def maximise(self, likelihood: Likelihood) -> Floats:
         return likelihood.maximise(self.training_shares_, penalty=self._penalty())
 
     def _penalty(self) -> Floats:

@@ -1,40 +1,38 @@
 """Cost methods that correct for the classifier's precision (review §10.2)."""
 
-from typing import Any
+from dataclasses import KW_ONLY
 
 import numpy as np
 
-from pyquant._typing import Array, Floats, Seed
+from pyquant._typing import Array, Floats
 from pyquant.data.checks import check_choice, check_count, check_number
+from pyquant.data.parameters import with_options
 from pyquant.design.labelled import Labelled
 from pyquant.matching import sweeps
-from pyquant.methods.base import Quantifier
 from pyquant.tasks.base import ratio
-from pyquant.tasks.cost_base import Cases, CostQuantifier, NoEstimateError
+from pyquant.tasks.cost import SCORE_IGNORES_COST, BiasedCostQuantifier
+from pyquant.tasks.cost_base import Cases, NoEstimateError
 
 POLICIES = {"X": sweeps.equal_errors, "T50": sweeps.half_of_positives, "MAX": sweeps.widest_gap}
 ROUNDING = 1e-6
 
 
-class PrecisionCorrected(CostQuantifier):
+class PrecisionCorrected(BiasedCostQuantifier):
     """Corrects the average cost of the rows above a threshold for the negatives among them."""
 
     _binary = True
-    _caveat = (
-        "Within each class, cost is taken to be unrelated to the classifier's score. The intervals "
-        "leave out the bias if it is not."
-    )
+    _caveat = SCORE_IGNORES_COST
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         self._candidates = np.unique(self._margins(validation.X)[:, 1])
-        self._passed = self._embed(validation.X)
+        self._passed = self.embed(validation.X)
 
-    def _embed(self, scores: Floats) -> Array:
+    def embed(self, scores: Floats) -> Array:
         """How many candidate thresholds each row's score reaches."""
         return np.searchsorted(self._candidates, self._margins(scores)[:, 1], side="right")
 
     def _rates(self, training: Floats) -> sweeps.Rates:
-        labels = self._validation.labels
+        labels = self.fitted_.validation.labels
         return sweeps.Rates.of(self._passed, labels, training, len(self._candidates))
 
     def _above(self, passed: Array, values: Floats | None) -> Floats:
@@ -62,6 +60,7 @@ class PrecisionCorrected(CostQuantifier):
         return np.clip(cost_per_row, 0, cases.mean)
 
 
+@with_options
 class PCAQ(PrecisionCorrected):
     """The precision-corrected average quantifier (Forman 2008; review eq. 72-75). Binary.
 
@@ -76,22 +75,10 @@ class PCAQ(PrecisionCorrected):
     The other parameters are those of `CostQuantifier`.
     """
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        policy: str = "X",
-        quantifier: str | Quantifier = "PACC",
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        shared: dict[str, Any] = {"cv": cv, "random_state": random_state, "n_jobs": n_jobs}
-        super().__init__(classifier, quantifier=quantifier, score_type=score_type, **shared)
-        self.policy = policy
+    _: KW_ONLY
+    policy: str = "X"
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_choice("policy", self.policy, POLICIES)
 
     def _positive_cost(self, cases: Cases, share: float, rates: sweeps.Rates) -> float:
@@ -110,6 +97,7 @@ class PCAQ(PrecisionCorrected):
         return float(found)
 
 
+@with_options
 class MSPCAQ(PrecisionCorrected):
     """Median sweep of PCAQ (Forman 2008; review §10.2): its median over thresholds. Binary.
 
@@ -127,26 +115,12 @@ class MSPCAQ(PrecisionCorrected):
     The other parameters are those of `CostQuantifier`.
     """
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        min_predicted: int = 30,
-        max_width: float | None = 2.0,
-        min_validation: int = 30,
-        quantifier: str | Quantifier = "PACC",
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        shared: dict[str, Any] = {"cv": cv, "random_state": random_state, "n_jobs": n_jobs}
-        super().__init__(classifier, quantifier=quantifier, score_type=score_type, **shared)
-        self.min_predicted = min_predicted
-        self.max_width = max_width
-        self.min_validation = min_validation
+    _: KW_ONLY
+    min_predicted: int = 30
+    max_width: float | None = 2.0
+    min_validation: int = 30
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_count("min_predicted", self.min_predicted)
         check_count("min_validation", self.min_validation)
         if self.max_width is not None:
@@ -174,13 +148,14 @@ class MSPCAQ(PrecisionCorrected):
         spread = self._average_above(cases, costs**2) - above**2
         target = predicted * (ratio(predicted, self._above(cases.rows, cases.weights)) - 2 * fpr)
         variance = (target * spread + fpr**2 * (cases.weights @ costs**2)) / cases.counts.sum()
-        negatives, positives = self._validation.class_sizes
+        negatives, positives = self.fitted_.validation.class_sizes
         above += cases.mean
         variance += (share * above - total) ** 2 * tpr * (1 - tpr) / positives
         variance += ((1 - share) * above - cases.mean + total) ** 2 * fpr * (1 - fpr) / negatives
         return ratio(np.sqrt(np.maximum(variance, 0)), tpr - fpr)
 
 
+@with_options
 class MMAQ(PrecisionCorrected):
     """The mixture model average quantifier (Forman 2008; review eq. 76). Binary.
 
@@ -195,22 +170,10 @@ class MMAQ(PrecisionCorrected):
     The other parameters are those of `CostQuantifier`.
     """
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        *,
-        min_predicted: int = 30,
-        quantifier: str | Quantifier = "PACC",
-        cv: Any = 5,
-        score_type: str | None = None,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        shared: dict[str, Any] = {"cv": cv, "random_state": random_state, "n_jobs": n_jobs}
-        super().__init__(classifier, quantifier=quantifier, score_type=score_type, **shared)
-        self.min_predicted = min_predicted
+    _: KW_ONLY
+    min_predicted: int = 30
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_count("min_predicted", self.min_predicted)
 
     def _positive_cost(self, cases: Cases, share: float, rates: sweeps.Rates) -> float:

@@ -3,32 +3,41 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
 
-from pyquant._typing import Floats, Seed, Table
+from pyquant._typing import Floats, Seed
 from pyquant.data.blanks import filled_rows
 from pyquant.data.checks import as_seed, check_choice, check_number
 from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table, take_rows
+from pyquant.design.base import Design
 from pyquant.design.surveys import half_sample
-from pyquant.design.target import Target
+from pyquant.design.target import Target, TargetColumns
+from pyquant.design.training import TrainingColumns
+from pyquant.engine.estimator import Estimator
+from pyquant.engine.fitted import inputs_for
 from pyquant.errors import keep_warnings, mute_warnings
+from pyquant.inference.functional import Functional, OfWeights, group_df
 from pyquant.inference.intervals import SpanningIntervals
+from pyquant.inference.resampling import replicate_count
+from pyquant.inference.strategies import infer
 from pyquant.scores.scorers import reading_of
-from pyquant.tasks import resampling
-from pyquant.tasks.base import TaskEstimator, inputs_for
+from pyquant.tasks.base import blank_for
 from pyquant.tasks.distributions import Mixtures
-from pyquant.tasks.regressors import Outcomes, cross_predict, is_fixed
+from pyquant.tasks.regressors import FittedRegressor, Outcomes, cross_predict, is_fixed
 from pyquant.tasks.results import RegressionResult, as_levels, as_points
 
 REPLICATES = {"bootstrap": 200, "refit": 100}
 POOLED_VALUES = 1000  # resamples see a larger group through this many runs of its predictions
 STRONGEST_TILT = 8.0  # in the logarithm of a weight, for each standard deviation of the outcome
-BOOTSTRAP_SOURCE = "the training rows, through the level and slope of the held-out residuals"
+SOURCES = {
+    "bootstrap": "the training rows, through the level and slope of the held-out residuals",
+    "refit": "the training rows, with everything refitted",
+}
 LEFT_OUT = (
     "The standard errors leave out the regressor's bias, which pulls toward the training rows if "
     "the target was selected by its outcome. The intervals allow for it, by holding those of the "
@@ -37,7 +46,7 @@ LEFT_OUT = (
 
 
 @with_options
-class RS(TaskEstimator):
+class RS(Estimator):
     """Regress and sum, and regress and splice (Bella et al. 2014; review eq. 77-79).
 
     The mean is that of the predictions. The distribution is that of the predictions plus a normal
@@ -77,14 +86,11 @@ class RS(TaskEstimator):
         sample_weight: Any = None,
         groups: Any = None,
         *,
-        freq_weights: Any = None,
-        strata: Any = None,
-        clusters: Any = None,
         features: Any = None,
+        **design: Unpack[TrainingColumns],
     ) -> Self:
         """Learn from rows with a known outcome. The arguments are those of `Quantifier.fit`."""
-        self._fitted = False
-        design = {"freq_weights": freq_weights, "strata": strata, "clusters": clusters}
+        self._forget()
         with keep_warnings() as raised:
             self._fit(
                 Outcomes.build(
@@ -102,8 +108,8 @@ class RS(TaskEstimator):
 
     def predict(self, X: Any) -> float:
         """The mean outcome of `X`."""
-        self._check_fitted()
-        blank = self._blank(X := as_table(X))
+        self.check_fitted()
+        blank = blank_for(self, self.fitted_.inputs, X := as_table(X))
         predictions = self._predictor(X if blank is None else take_rows(X, filled_rows(blank)))
         return float(self._correct(predictions[None], self._held_out[None], self._weights).mean())
 
@@ -113,13 +119,9 @@ class RS(TaskEstimator):
         *,
         quantiles: Any = (0.1, 0.25, 0.5, 0.75, 0.9),
         below: Any = None,
-        weights: Any = None,
-        freq_weights: Any = None,
-        strata: Any = None,
-        clusters: Any = None,
-        by: Any = None,
         cov_type: str = "bootstrap",
         replicates: int | None = None,
+        **design: Unpack[TargetColumns],
     ) -> RegressionResult:
         """The mean, `quantiles` and shares `below` given values, in the population of `X`.
 
@@ -127,40 +129,46 @@ class RS(TaskEstimator):
         held-out residuals do. "refit" (100) fits it again on halves of the training rows. The other
         arguments are those of `Quantifier.quantify`.
         """
-        self._check_fitted()
+        self.check_fitted()
         check_choice("cov_type", cov_type, REPLICATES)
-        count = resampling.replicate_count(replicates, REPLICATES[cov_type])
+        count = replicate_count(replicates, REPLICATES[cov_type])
         levels, points = np.unique(as_levels("quantiles", quantiles)), as_points("below", below)
         points = np.unique(points)
         names = ["mean", *(f"quantile {q:.15g}" for q in levels)]
         names += [f"share below {point:.15g}" for point in points]
         with keep_warnings() as raised:
             X = as_table(X)
-            X, target = Target.build(X, weights, freq_weights, strata, clusters, by).without(
-                X, self._blank(X)
+            X, target = Target.build(X, **design).without(
+                X, blank_for(self, self.fitted_.inputs, X)
             )
             target.check_size(len(names))
             predictions = self._predictor(X)
             whole = target.design.weights[None]
             parts = list(self._mixtures(predictions, target, whole, self._weights, pool=False))
             estimates = np.hstack([_describe(part, levels, points)[0] for part in parts])
-            seeds = resampling.replicate_seeds(self._seed, count)
-            replicate = partial(RS._replicate, target=target, levels=levels, points=points)
-            if cov_type == "bootstrap":
-                both, training_source = replicate(self, predictions, seeds, True), BOOTSTRAP_SOURCE
-            else:
-                refits = zip(self._refits(X, seeds[1]), seeds.T, strict=True)
-                both = np.vstack([replicate(*fit, own[:, None], False) for fit, own in refits])
-                training_source = "the training rows, with everything refitted"
             shares = np.tile(np.arange(len(names)) > len(levels), target.n_groups)
-            few = seeds[:, : resampling.TARGET_ONLY_REPLICATES]
-            summarise = partial(
-                resampling.wald_uncertainty,
-                df=(self._design.degrees_of_freedom, resampling.group_df(target, len(names))),
+
+            def described(model: RS, predicted: Floats, own: Floats, training: Floats) -> Floats:
+                parts = model._mixtures(predicted, target, own, training, pool=True)
+                return np.hstack([_describe(part, levels, points) for part in parts])
+
+            def fit_half(seed: int) -> tuple[OfWeights, Design]:
+                model = self._fit_half(seed)
+                return partial(described, model, model._predictor(X)), model._design
+
+            functional = Functional(
+                partial(described, self, predictions),
+                estimates,
+                target.design,
+                self._design,
+                count,
+                self.seed_,
+                df=(self._design.degrees_of_freedom, group_df(target, len(names))),
                 limits=(np.where(shares, 0, -np.inf), np.where(shares, 1, np.inf)),
-                sources=("the sampling of the target rows", training_source),
+                sources=("the sampling of the target rows", SOURCES[cov_type]),
+                fit_half=fit_half,
             )
-            uncertainty = summarise(estimates, both, replicate(self, predictions, few, False))
+            uncertainty = infer(functional, cov_type)
 
             def tilted(own: Floats, training: Floats) -> Floats:
                 means = (
@@ -172,8 +180,9 @@ class RS(TaskEstimator):
                 )
 
             with mute_warnings():
-                drawn = resampling.resample(tilted, target.design, self._design, seeds)
-                other = summarise(tilted(whole, self._weights)[0], drawn, drawn[:20]).intervals
+                centres = tilted(whole, self._weights)[0]
+                selected = replace(functional, function=tilted, estimates=centres)
+                other = infer(selected, "bootstrap").intervals
             uncertainty = replace(
                 uncertainty, intervals=SpanningIntervals(uncertainty.intervals, other)
             )
@@ -197,13 +206,13 @@ class RS(TaskEstimator):
 
     # What a method writes.
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         if isinstance(self.jitter, str):
             check_choice("jitter", self.jitter, ("residuals", "predictions"))
         elif self.jitter is not None:
             check_number("jitter", self.jitter, 0, np.finfo(float).max)
 
-    def _learn(self) -> None:
+    def learn(self) -> None:
         """Fix whatever the resampling of the training rows leaves alone."""
 
     def _correct(self, predictions: Floats, held_out: Floats, weights: Floats) -> Floats:
@@ -213,16 +222,28 @@ class RS(TaskEstimator):
     # The shared path.
 
     def _fit(self, data: Outcomes) -> Self:
-        self._check_options()
-        self._seed, self._inputs = as_seed(self.random_state), inputs_for(self, data.X)
-        self._predictor, self._held_out = cross_predict(self.regressor, data, self.cv, self._seed)
-        self._y, self._design, self._training_rows = data.y, data.design, data
-        self._weights = data.design.weights[None] / data.design.weights.sum()
-        self.regressor_ = self._predictor.regressor
-        self.training_mean_ = float(self._weights[0] @ data.y)
-        self._learn()
-        self._fitted = True
+        self.check_options()
+        seed = as_seed(self.random_state)
+        predictor, held_out = cross_predict(self.regressor, data, self.cv, seed)
+        fitted = FittedRegressor(predictor, held_out, data.y, data.design, inputs_for(self, data.X))
+        self.restore({"outcomes": fitted, "seed": seed})
+        self._training_rows: Outcomes | None = data
         return self
+
+    def stored_parts(self) -> dict[str, Any]:
+        return {"outcomes": self.fitted_, "seed": self.seed_}
+
+    def restore(self, parts: dict[str, Any]) -> None:
+        self.check_options()
+        fitted: FittedRegressor = parts["outcomes"]
+        self._predictor, self._held_out = fitted.predictor, fitted.held_out
+        self._y, self._design, self.seed_ = fitted.y, fitted.design, parts["seed"]
+        self._weights = fitted.design.weights[None] / fitted.design.weights.sum()
+        self._training_rows = None
+        self.regressor_ = fitted.predictor.regressor
+        self.training_mean_ = float(self._weights[0] @ fitted.y)
+        self.learn()
+        self.fitted_ = fitted
 
     def __getstate__(self) -> dict[str, Any]:
         # Training rows can be large or confidential, and only cov_type="refit" reads them.
@@ -287,36 +308,14 @@ class RS(TaskEstimator):
                 jitters = _deviation(values, masses)
             yield Mixtures(values, masses, jitters)
 
-    def _replicate(
-        self,
-        predictions: Floats,
-        seeds: Any,
-        both: bool,
-        *,
-        target: Target,
-        levels: Floats,
-        points: Floats,
-    ) -> Floats:
-        def statistic(own: Floats, training: Floats) -> Floats:
-            parts = self._mixtures(predictions, target, own, training, pool=True)
-            return np.hstack([_describe(part, levels, points) for part in parts])
-
-        return resampling.resample(statistic, target.design, self._design, seeds, both=both)
-
-    def _refits(self, X: Table, seeds: Any) -> Iterator[tuple[Self, Floats]]:
-        """Models fitted on random halves of the training rows, and their predictions of `X`."""
+    def _fit_half(self, seed: int) -> Self:
         if is_fixed(self.regressor) or self._training_rows is None:
             raise ValueError(
                 "cov_type='refit' needs a regressor that can be fitted again, and the training "
                 "rows, which are not stored with a model. Use 'bootstrap'."
             )
-        for seed in seeds:
-            rows = half_sample(self._design, np.random.default_rng(seed), least=1)
-            half = self._training_rows.take(rows)
-            with mute_warnings():
-                model = clone(self)._fit(half)
-                predictions = model._predictor(X)
-            yield model, predictions
+        rows = half_sample(self._design, np.random.default_rng(seed), least=1)
+        return clone(self)._fit(self._training_rows.take(rows))
 
 
 def _describe(mixtures: Mixtures, levels: Floats, points: Floats) -> Floats:
@@ -348,8 +347,8 @@ class ARS(RS):
     _: KW_ONLY
     alpha: float = 1.0
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         check_number("alpha", self.alpha, 0, 100)
 
     def _correct(self, predictions: Floats, held_out: Floats, weights: Floats) -> Floats:

@@ -15,8 +15,9 @@ from sklearn.pipeline import make_pipeline
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.checks import check_count
 from pyquant.data.features import TableEncoder
+from pyquant.data.inputs import Inputs
 from pyquant.data.tables import Columns, take_rows
-from pyquant.design.stratified import Design
+from pyquant.design.base import Design
 from pyquant.design.training import Reading, TrainingRows
 from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.scores.classifiers import seeded_clone, weight_argument
@@ -65,6 +66,17 @@ class Predictor:
         else:
             predictions = X
         return as_numbers("The prediction", predictions, X.shape[0])
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRegressor:
+    """With its held-out predictions of the training outcomes `y`."""
+
+    predictor: Predictor
+    held_out: Floats
+    y: Floats
+    design: Design
+    inputs: Inputs | None
 
 
 def is_fixed(regressor: Any) -> bool:

@@ -43,7 +43,7 @@ class RegressionResult(Result):
     @property
     def mean(self) -> float | pd.Series:
         """The mean, or with `by` that of each group."""
-        if self._index.nlevels == 1:
+        if self.index.nlevels == 1:
             return float(self.params["mean"])
         return self.params.xs("mean", level=-1)
 
@@ -64,9 +64,9 @@ class RegressionResult(Result):
             for own, jitter in zip(parts, self._jitters[:, None], strict=True)
         ]
         index = pd.Index(points, name=name)
-        if self._index.nlevels == 1:
+        if self.index.nlevels == 1:
             return pd.Series(found[0], index, name="estimate")
-        groups = self._index.droplevel(-1).unique()
+        groups = self.index.droplevel(-1).unique()
         return pd.DataFrame(found, groups, index).stack().rename("estimate")
 
 
@@ -79,31 +79,31 @@ class OrdinalResult(Result):
     def cumulative_shares(self) -> Result:
         """The share at or below each class but the highest, with errors and intervals."""
         k = len(self._ratings)
-        index = self._index[np.arange(len(self._index)) % k < k - 1]
+        index = self.index[np.arange(len(self.index)) % k < k - 1]
         return self._sums(
             "Cumulative shares", index.set_names(self._names("up_to")), np.tri(k)[:-1]
         )
 
     def mean_rating(self) -> Result:
         """The mean rating, of each group if there are any, with its error and interval."""
-        frame = self._index[:: len(self._ratings)].to_frame(index=False)
+        frame = self.index[:: len(self._ratings)].to_frame(index=False)
         frame = frame.assign(**{"class": "mean rating"}).set_axis(self._names("statistic"), axis=1)
         return self._sums("Mean rating", frame.set_index(list(frame)).index, self._ratings[None])
 
     def _names(self, last: str) -> list[Any]:
-        if last in self._index.names:
+        if last in self.index.names:
             raise ValueError(f"A grouping column is called {last!r}, as the result's own is.")
-        return [*self._index.names[:-1], last]
+        return [*self.index.names[:-1], last]
 
     def _sums(self, quantity: str, index: pd.Index, coefficients: Floats) -> Result:
         matrix = for_each_group(coefficients, len(index) // len(coefficients))
-        estimates, uncertainty = matrix @ self._estimates, self._transform(matrix)
+        estimates, uncertainty = matrix @ self.estimates, self._transform(matrix)
         return Result(index, estimates, uncertainty, **self._description(), quantity=quantity)
 
     def _summary_notes(self) -> list[str]:
         ratings = ", ".join(f"{rating:g}" for rating in self._ratings)
         line = f"The classes are rated {ratings}."
-        if self._index.nlevels == 1:
+        if self.index.nlevels == 1:
             mean = self.mean_rating()
             line += f" Mean rating: {mean.params.item():.4f} (std_error {mean.bse.item():.4f})."
         return [line, *super()._summary_notes()]

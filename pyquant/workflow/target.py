@@ -92,7 +92,7 @@ class TargetTable:
     ) -> Result:
         if prepared is None:
             counted = self.columns.freq_weights is not None and self.columns.clusters is None
-            problem = obstacle(model, model._choose_cov_type(inference["cov_type"]), counted)
+            problem = obstacle(model, model.choose_cov_type(inference["cov_type"]), counted)
             if problem is None or self.stream:
                 return model.quantify(self._pieces(inputs), **inference)
             warn(f"{self.table} is large, and is read whole. {problem}", DataWarning)

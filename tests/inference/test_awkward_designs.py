@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.exceptions import NotFittedError
 
 import pyquant as pq
-from pyquant.design.stratified import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.design.surveys import half_sample
 from support.data import blobs
 
@@ -87,7 +87,7 @@ def test_a_class_from_four_clusters_has_about_three_degrees_of_freedom():
     truth = (cluster < 4).astype(int)
     predicted = truth * (np.arange(2000) % 20 < 12 + 2 * cluster)
     model = pq.ACC("precomputed").fit(predicted, truth, clusters=cluster)
-    df = model.quantify(np.arange(100_000) % 2)._uncertainty.intervals.df
+    df = model.quantify(np.arange(100_000) % 2).uncertainty.intervals.df
     assert_allclose(df, 3, rtol=0.1)
 
 
@@ -103,7 +103,10 @@ def test_a_held_out_fraction_of_small_strata_keeps_its_error():
 
 def test_halves_of_strata_of_three_vary_as_the_whole_does():
     rng = np.random.default_rng(0)
-    values, design = rng.normal(size=(300, 3)), Design.build(900, strata=np.arange(900) // 3)
+    values, design = (
+        rng.normal(size=(300, 3)),
+        StratifiedDesign.build(900, strata=np.arange(900) // 3),
+    )
     values -= values.mean(axis=1, keepdims=True)
     means = [values.ravel()[half_sample(design, rng, least=1)].mean() for _ in range(600)]
     assert np.var(means) == pytest.approx(values.var(axis=1, ddof=1).mean() / 900, rel=0.25)

@@ -17,7 +17,7 @@ import pyquant as pq
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
 from pyquant.methods.auto.groups import STRENGTHS, choose_strength
-from pyquant.methods.auto.misfit import Probe
+from pyquant.methods.auto.misfit import MisfitMeasure
 from support.data import blobs, posteriors, shares_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyquant.PyquantWarning")
@@ -55,11 +55,11 @@ def holds(result, truth):
 @pytest.mark.parametrize("habit", [0, 0.15])
 def test_the_estimate_maximises_the_stated_objective(habit):
     model, X = fitted(), site(1, 400, [0.6, 0.3, 0.1], habit)[0]
-    scores, reference = model._scorer(X)[:, :3], model.training_shares_
-    verdict = model._rule.judge(model._rows(X), Samples.whole(400))
-    assert (verdict.misfit[0] > 1) == (habit > 0)
-    inflation = 1 + 400 * (verdict.corrected[0] ** 2 / (2000 * reference)).sum()
-    prior = 3 * inflation * (verdict.misfit[0] ** 2 - 0.5) * verdict.counted[0]
+    scores, reference = model.fitted_.scorer(X)[:, :3], model.training_shares_
+    correction = model._rule.judge(model.fitted_.rows(X), Samples.whole(400))
+    assert (correction.misfit[0] > 1) == (habit > 0)
+    inflation = 1 + 400 * (correction.corrected[0] ** 2 / (2000 * reference)).sum()
+    prior = 3 * inflation * (correction.misfit[0] ** 2 - 0.5) * correction.counted[0]
 
     def loss(logits):
         shares = softmax([0, *logits])
@@ -71,16 +71,16 @@ def test_the_estimate_maximises_the_stated_objective(habit):
 
 def test_a_gross_misfit_gives_the_count():
     X = site(1, 5000, EVEN)[0] + 50 * (np.arange(24) % 2)
-    verdict = fitted()._rule.judge(fitted()._rows(X), Samples.whole(5000))
-    assert verdict.prior_rows[0] > 1e6
-    assert_allclose(verdict.shares, verdict.counted, atol=1e-3)
+    correction = fitted()._rule.judge(fitted().fitted_.rows(X), Samples.whole(5000))
+    assert correction.prior_rows[0] > 1e6
+    assert_allclose(correction.shares, correction.counted, atol=1e-3)
 
 
 def test_the_count_of_the_training_rows_is_their_shares():
     scores, y = posteriors(0, 900, [0.7, 0.2, 0.1], 1.0)
     model = pq.Auto("precomputed").fit(scores, y)
-    verdict = model._rule.judge(model._rows(scores), Samples.whole(900))
-    assert_allclose(verdict.counted[0], shares_of(y, 3), atol=1e-5)
+    correction = model._rule.judge(model.fitted_.rows(scores), Samples.whole(900))
+    assert_allclose(correction.counted[0], shares_of(y, 3), atol=1e-5)
 
 
 def errors(method, shares, habit):
@@ -102,7 +102,7 @@ def test_it_holds_back_where_label_shift_fails():
 def test_misfit_is_rare_under_label_shift_even_if_rows_repeat():
     rng, alarms = np.random.default_rng(0), []
     for seed in range(20):
-        probe = Probe.learn(Labelled.build(*site(seed, 600, EVEN)), weigh_by_relevance=True)
+        probe = MisfitMeasure.learn(Labelled.build(*site(seed, 600, EVEN)), weigh_by_relevance=True)
         readings, shares = probe(site(seed + 50, 200, [0.8, 0.1, 0.1])[0]), np.r_[0.8, 0.1, 0.1]
         samples = Samples.from_positions([np.arange(200), rng.integers(200, size=3000)], 200)
         noise = probe.row_variance(readings, samples, np.array([shares] * 2)) + 0.66 / 200

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import pyquant as pq
-from pyquant.design.stratified import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.methods.auto.labels import Audit
 from support.data import blobs, posteriors, shares_of
 
@@ -28,7 +28,9 @@ def first(count, labels=HIDDEN):
 
 def test_the_difference_estimator_by_hand():
     ill = np.array([0.2, 0.8, 0.2, 0.8])
-    audit = Audit.of(np.c_[1 - ill, ill], Design(np.array([1.0, 3, 1, 3])), np.r_[0, 1, -1, -1])
+    audit = Audit.of(
+        np.c_[1 - ill, ill], StratifiedDesign(np.array([1.0, 3, 1, 3])), np.r_[0, 1, -1, -1]
+    )
     assert audit.shares[1] == pytest.approx(0.65 + (-0.2 + 3 * 0.2) / 4)
     # 0.2 × 0.8 and a floor of 1/8; half of the rows unseen; an effective size of 16/10.
     assert audit.covariance[1, 1] == pytest.approx((0.16 + 1 / 8) * 0.5 / 1.6)

@@ -117,7 +117,9 @@ def test_ds_keeps_the_members_with_the_nearest_histograms():
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     scores = cross_val_predict(BAYES, X, Y, cv=folds, method="predict_proba")[:, 1]
     target = root_histogram(GaussianNB().fit(X, Y).predict_proba(TARGET)[:, 1])
-    own = [root_histogram(scores[m.positions], m.weights) for m in model._scorer.members[:-1]]
+    own = [
+        root_histogram(scores[m.positions], m.weights) for m in model.fitted_.scorer.members[:-1]
+    ]
     nearest = np.argsort(np.linalg.norm(own - target, axis=1))[:3]
     assert_allclose(model.predict(TARGET), members(model)[0][nearest].mean(axis=0))
     assert model.quantify(TARGET, replicates=30).bse.between(0.01, 0.1).all()

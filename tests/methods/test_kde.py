@@ -71,7 +71,7 @@ def test_held_out_densities_leave_the_unit_out(clusters):
     units = np.arange(len(Y)) if clusters is None else clusters
     others = units[:, None] != units
     expected = (gaussians(SCORES, SCORES, 0.1) * others) @ MEMBERS / (others @ MEMBERS)
-    found = model._held_out_densities
+    found = model.held_out_densities
     assert_allclose(*(d / d.sum(axis=1, keepdims=True) for d in (found, expected)), atol=1e-6)
 
 

@@ -40,7 +40,7 @@ def test_a_split_that_does_not_gain_is_not_made():
     # second, both sides are mostly negative, so Δ = 0.
     labels = np.repeat([0, 1, 0, 1], [12, 2, 2, 4])
     assert_allclose(stump([np.arange(20) >= 14], labels).predict([[1]]), [0, 1])
-    assert len(stump([np.arange(20) >= 6], labels)._scorer.trees[0].features) == 1
+    assert len(stump([np.arange(20) >= 6], labels).fitted_.scorer.trees[0].features) == 1
 
 
 def test_the_forest_is_the_mean_of_trees_on_their_own_features():

@@ -63,7 +63,7 @@ def last_state(weights, suffix, sequence):
 def test_the_estimate_is_a_bidirectional_lstm_joined_to_five_other_estimates():
     (known, y), (new, _) = posteriors(1, 300, [0.5, 0.5]), posteriors(2, 10, [0.7, 0.3])
     model = small("precomputed").fit(known, y)
-    weights, ordered = dict(model._scorer.weights), new[new[:, 1].argsort()]
+    weights, ordered = dict(model.fitted_.scorer.weights), new[new[:, 1].argsort()]
     methods = (pq.CC, pq.ACC, pq.PCC, pq.PACC, pq.EMQ)
     advice = [2 * method("precomputed").fit(known, y).predict(new) - 1 for method in methods]
     states = last_state(weights, "", ordered), last_state(weights, "_reverse", ordered[::-1])
@@ -102,9 +102,9 @@ def test_it_learns_from_embeddings_what_the_posteriors_do_not_say():
 def test_a_pipelines_earlier_steps_are_the_embedding_and_a_wide_one_is_reduced():
     for degree, width in ((2, 10), (7, 100)):  # 120 terms
         classifier = make_pipeline(PolynomialFeatures(degree), LogisticRegression(C=1e-3, tol=1))
-        assert small(classifier, epochs=1).fit(X, Y)._rows(X).shape == (300, 2 + width)
+        assert small(classifier, epochs=1).fit(X, Y).fitted_.rows(X).shape == (300, 2 + width)
     frozen = FrozenEstimator(make_pipeline(PolynomialFeatures(2), LogisticRegression()).fit(X, Y))
-    assert small(frozen, epochs=1).fit(X, Y)._validation.X.shape == (300, 12)
+    assert small(frozen, epochs=1).fit(X, Y).fitted_.validation.X.shape == (300, 12)
 
 
 def test_it_stops_early_keeps_the_best_epoch_and_leaves_no_trace(tmp_path, monkeypatch):

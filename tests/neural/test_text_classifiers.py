@@ -71,5 +71,5 @@ def test_quanet_reads_their_embeddings():
     sizes = {"sample_size": 20, "hidden_size": 4, "layers": (16,), "bags": 128, "epochs": 6}
     model = pq.QuaNet(CNNClassifier(**QUICK), learning_rate=0.02, **sizes).fit(*texts(0, 400))
     new, hidden = texts(1, 300, 0.2)
-    assert model._rows(pd.Series(new)).shape == (300, 2 + 6)
+    assert model.fitted_.rows(pd.Series(new)).shape == (300, 2 + 6)
     assert model.predict(new)[0] == pytest.approx(np.mean(hidden == "news"), abs=0.06)

@@ -71,7 +71,7 @@ FOLDS = list(KFold(3).split(X))
 def test_folds_equal_cross_val_predict(cv, equivalent):
     model = pq.PACC(LR, cv=cv, n_jobs=2).fit(X, y, groups=GROUPS)
     expected = cross_val_predict(LR, X, y, groups=GROUPS, cv=equivalent, method="predict_proba")
-    np.testing.assert_allclose(model._validation.X, expected)
+    np.testing.assert_allclose(model.fitted_.validation.X, expected)
     np.testing.assert_allclose(model.classifier_.coef_, LogisticRegression().fit(X, y).coef_)
     assert not hasattr(LR, "coef_")
 
@@ -79,19 +79,19 @@ def test_folds_equal_cross_val_predict(cv, equivalent):
 def test_a_splitter_may_leave_rows_unscored():
     model = pq.PACC(LR, cv=TimeSeriesSplit(2)).fit(X, y)
     first = LogisticRegression().fit(X[:100], y[:100]).predict_proba(X[100:200])
-    np.testing.assert_allclose(model._validation.X[:100], first)
-    np.testing.assert_array_equal(model._validation.labels, y[100:])
+    np.testing.assert_allclose(model.fitted_.validation.X[:100], first)
+    np.testing.assert_array_equal(model.fitted_.validation.labels, y[100:])
 
 
 @pytest.mark.filterwarnings("ignore::pyquant.IdentificationWarning")
 @pytest.mark.parametrize("cv", [5, 0.4])
 def test_no_row_or_cluster_is_scored_by_a_classifier_that_saw_it(cv):
     model = pq.ACC(SeenBefore(), cv=cv).fit(X, y)
-    assert not model._validation.X.any()
-    assert len(model._validation) == (300 if cv == 5 else pytest.approx(120, abs=1))
+    assert not model.fitted_.validation.X.any()
+    assert len(model.fitted_.validation) == (300 if cv == 5 else pytest.approx(120, abs=1))
     clusters = np.arange(300) // 10
     model = pq.ACC(SeenBefore(), cv=cv).fit(clusters[:, None], y, clusters=clusters)
-    assert not model._validation.X.any()
+    assert not model.fitted_.validation.X.any()
 
 
 def test_out_of_bag():
@@ -99,14 +99,14 @@ def test_out_of_bag():
     model = pq.PACC(make_pipeline("passthrough", forest), cv="oob").fit(X, y)
     assert not forest.oob_score
     expected = forest.set_params(oob_score=True).fit(X, y).oob_decision_function_
-    np.testing.assert_allclose(model._validation.X, expected)
+    np.testing.assert_allclose(model.fitted_.validation.X, expected)
 
 
 def test_a_validation_set_takes_the_place_of_cv():
     frame, held_out = (pd.DataFrame(rows, columns=list("abcd")) for rows in (X, X_NEW))
     model = pq.PACC(LR).fit(frame, y, validation=(held_out.iloc[:, ::-1].assign(k=Y_NEW), "k"))
     expected = LogisticRegression().fit(X, y).predict_proba(X_NEW)
-    np.testing.assert_allclose(model._validation.X, expected, atol=1e-6)
+    np.testing.assert_allclose(model.fitted_.validation.X, expected, atol=1e-6)
     assert model.predict(held_out) == pytest.approx(shares_of(Y_NEW, 3))
     with pytest.raises(ValueError, match="none of class 2"):
         pq.PACC(LR).fit(X, y, validation=(X_NEW, Y_NEW % 2))
@@ -142,7 +142,7 @@ def test_classifiers_without_probabilities(method, classifier, k):
 def test_a_class_with_one_row_keeps_its_column():
     labels = np.where(np.arange(300) == 7, -1, y)
     with pytest.warns(pq.IdentificationWarning):
-        scores = pq.PACC(LR).fit(X, labels)._validation.X
+        scores = pq.PACC(LR).fit(X, labels).fitted_.validation.X
     assert scores[7, 0] == 0
     assert (scores.argmax(axis=1) - 1 == y).mean() > 0.8
 

@@ -48,7 +48,7 @@ def test_matrices_of_probabilities(train, target):
     model = pq.PACC("precomputed").fit(MATRICES[train](P), NAMES[Y])
     scores, tolerance = MATRICES[target](P_NEW), 1e-4 if target == "rounded" else 1e-6
     assert model.predict(scores) == pytest.approx(by_hand(P, Y, P_NEW), abs=tolerance)
-    mean = model._scorer.mean(pq.data.tables.as_table(scores))
+    mean = model.fitted_.scorer.mean(pq.data.tables.as_table(scores))
     assert mean == pytest.approx(P_NEW.mean(axis=0), abs=tolerance)
 
 
@@ -66,7 +66,7 @@ COLUMNS = {
 def test_one_column_of_probabilities(form):
     model = pq.PCC("precomputed").fit(form(B), NAMES[YB])
     assert model.predict(form(B_NEW)) == pytest.approx(B_NEW.mean(axis=0))
-    assert model._scorer.mean(form(B_NEW)) == pytest.approx(B_NEW.mean(axis=0))
+    assert model.fitted_.scorer.mean(form(B_NEW)) == pytest.approx(B_NEW.mean(axis=0))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_bad_value_deep_in_the_target_is_found(bad, layout):
     scores = np.tile(B_NEW, (200, 1))
     scores[170_001] = 1 - bad, bad
     model = pq.PACC("precomputed").fit(layout(B), YB)
-    for read in (model.predict, model._scorer.mean):
+    for read in (model.predict, model.fitted_.scorer.mean):
         with pytest.raises(ValueError, match="position 170001"):
             read(layout(scores))
 
@@ -143,7 +143,7 @@ def test_a_bad_value_deep_in_the_target_is_found(bad, layout):
 @pytest.mark.parametrize("form", ["array", "fortran", "float32", "rounded", "named frame"])
 def test_the_mean_of_many_rows_makes_no_copy(form):
     scores = MATRICES[form](np.tile(P_NEW, (1500, 1)))
-    scorer = pq.PACC("precomputed").fit(P, NAMES[Y])._scorer
+    scorer = pq.PACC("precomputed").fit(P, NAMES[Y]).fitted_.scorer
     tracemalloc.start()
     scorer.mean(scores)
     peak = tracemalloc.get_traced_memory()[1]

@@ -78,7 +78,7 @@ def test_every_model_comes_back_whole(name, path):
     assert fitted_names(copy) == fitted_names(model)
     assert_array_equal(copy.predict(target), model.predict(target))
     if not told:
-        assert_holds_no_feature(path, len(model._validation))
+        assert_holds_no_feature(path, len(model.fitted_.validation))
     if name == "no-folds":
         assert "it can only predict" in str(raised[-1].message)
         return

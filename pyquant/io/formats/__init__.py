@@ -23,7 +23,7 @@ READ_WHOLE = {*TYPED_READERS, *workbooks.WORKBOOKS} - {*PARQUET}
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class RawTable:
     """`typed` is whether the format has column types; if not, every cell is text."""
 
     frame: pd.DataFrame
@@ -32,17 +32,17 @@ class Cells:
 
 def read_cells(
     path: str | os.PathLike[str], options: FileOptions, named: Collection[Any] = ()
-) -> Cells:
+) -> RawTable:
     """The `named` columns, which the table should have, show where its header is."""
     file = _local_file(path)
     suffix = file.suffix.lower()
     with _explained(file):
         if suffix in TYPED_READERS:
-            cells = Cells(grids.with_tidy_names(TYPED_READERS[suffix](file, options)), True)
+            cells = RawTable(grids.with_tidy_names(TYPED_READERS[suffix](file, options)), True)
         else:
             is_book = suffix in workbooks.WORKBOOKS
             read = workbooks.read_workbook if is_book else delimited.read_delimited
-            cells = Cells(read(file, options, named), False)
+            cells = RawTable(read(file, options, named), False)
     if cells.frame.empty:
         raise ValueError(f"{file} has no rows of data.")
     return cells

@@ -1,7 +1,8 @@
 """The default method: it corrects as far as the data bear label shift out."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,19 +14,19 @@ from pyquant.data.record_columns import without_identifiers
 from pyquant.data.tables import as_table
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.design.target import Target
+from pyquant.design.target import Target, TargetColumns
+from pyquant.equation import Traits
 from pyquant.errors import mute_warnings
-from pyquant.inference.diagnostics import Diagnostics
 from pyquant.inference.request import Request, Uncertainty
+from pyquant.inference.strategies import Allowance
 from pyquant.methods.auto.errors import allow_for_shift
-from pyquant.methods.auto.groups import Groups
-from pyquant.methods.auto.labels import read_labels, sharpen
+from pyquant.methods.auto.groups import GroupValidation
+from pyquant.methods.auto.labels import combine_with_labels, read_labels
 from pyquant.methods.auto.learners import Learners
 from pyquant.methods.auto.notes import explain
 from pyquant.methods.auto.rule import Rule
 from pyquant.methods.auto.scorer import AutoScorer
-from pyquant.methods.base import ClassifierQuantifier, Traits
+from pyquant.methods.base import ClassifierQuantifier
 from pyquant.methods.likelihood import LikelihoodQuantifier
 from pyquant.results.result import Result
 from pyquant.scores.scorers import OutputScorer, Scorer, is_precomputed
@@ -72,15 +73,11 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
         X: Any,
         *,
         labels: Any = None,
-        weights: Any = None,
-        freq_weights: Any = None,
-        strata: Any = None,
-        clusters: Any = None,
-        by: Any = None,
         estimand: str = "population",
         cov_type: str | None = None,
         replicates: int | None = None,
         diagnose: bool = True,
+        **design: Unpack[TargetColumns],
     ) -> Result:
         """The class shares of `X`, with standard errors and intervals.
 
@@ -93,30 +90,33 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
 
         The other parameters are those of `Quantifier.quantify`.
         """
-        design = {"weights": weights, "freq_weights": freq_weights, "by": by}
-        design |= {"strata": strata, "clusters": clusters}
-        options = {"cov_type": cov_type, "replicates": replicates, "diagnose": diagnose, **design}
+        options: dict[str, Any] = {
+            "cov_type": cov_type,
+            "replicates": replicates,
+            "diagnose": diagnose,
+            **design,
+        }
         if labels is None:
             return super().quantify(X, estimand=estimand, **options)
-        self._check_fitted()
+        self.check_fitted()
         check_choice("estimand", estimand, ("population", "sample"))
         X = as_table(X)
         codes, target = read_labels(X, labels, self.classes_), Target.build(X, **design)
         unlabelled = super().quantify(X, estimand="sample", **options)
         with mute_warnings():  # they were raised just now
-            model = self._suited_to(X)
-            X, target = target.without(X, model._blank(X))
-            densities = self._class_densities(model._rows(X))
-        return sharpen(unlabelled, densities, target, codes, estimand)
+            model = self.suited_to(X)
+            X, target = target.without(X, model.fitted_.blank(X))
+            densities = self.class_densities(model.fitted_.rows(X))
+        return combine_with_labels(unlabelled, densities, target, codes, estimand)
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         check_count("n_estimators", self.n_estimators, 10, MAX_TREES)
 
-    def _fit_scorer(self, data: Labelled, held_out: Labelled | None) -> tuple[Scorer, Labelled]:
+    def fit_scorer(self, data: Labelled, held_out: Labelled | None) -> tuple[Scorer, Labelled]:
         fit = self._fit_own_learners if self.classifier is None else self._fit_given_classifier
         scorer, validation, features = fit(data, held_out)
         if data.groups is not None:
-            groups = Groups(scorer, data, features, validation, self._seed, self.n_jobs)
+            groups = GroupValidation(scorer, data, features, validation, self.seed_, self.n_jobs)
             scorer = replace(scorer, spread=groups.spread())
         # Readings would give the training rows away, and nothing needs theirs.
         return scorer, validation.with_rows(np.pad(validation.X, [(0, 0), (0, scorer.probe.width)]))
@@ -131,14 +131,14 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
         data = data.with_rows(encoder.transform(data.X))
         held_out = None if held_out is None else held_out.with_rows(encoder.transform(held_out.X))
         learners, validation, outputs = Learners.learn(
-            data, held_out, self.cv, int(self.n_estimators), self._seed, self.n_jobs
+            data, held_out, self.cv, int(self.n_estimators), self.seed_, self.n_jobs
         )
         return *AutoScorer.learn(encoder, learners, data, validation, outputs), data.X
 
     def _fit_given_classifier(
         self, data: Labelled, held_out: Labelled | None
     ) -> tuple[AutoScorer, Labelled, Matrix | None]:
-        classifier, validation = super()._fit_scorer(data, held_out)
+        classifier, validation = super().fit_scorer(data, held_out)
         self._require_held_out(validation is not None)
         assert isinstance(classifier, OutputScorer)
         assert validation is not None
@@ -151,41 +151,42 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
         if not available:
             raise ValueError("Auto needs held-out outputs here, so cv cannot be None.")
 
-    def _adopt(self, scorer: Scorer, validation: Labelled) -> None:
-        super()._adopt(scorer, validation.with_rows(self._posteriors(validation.X)))
+    def adopt(self, scorer: Scorer, validation: Labelled) -> None:
+        assert isinstance(scorer, AutoScorer)
+        self._scorer = scorer
+        super().adopt(scorer, validation.with_rows(self.plain_scores(validation.X)))
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         spread = self._scorer.spread
         strength = 1.0 if spread is None else spread.strength
         self._rule = Rule.learn(validation, self._scorer.probe, strength)
-        self._held_out_densities = validation.X / validation.shares
+        self.held_out_densities = validation.X / validation.shares
         own = getattr(self._scorer.classifier, "output", None)
         self.classifier_ = getattr(own, "classifier", None)
 
-    def _posteriors(self, scores: Floats) -> Floats:
+    def plain_scores(self, scores: Floats) -> Floats:
         return np.ascontiguousarray(scores[:, : len(self.classes_)])
 
-    def _embed(self, scores: Matrix) -> Matrix:
+    def embed(self, scores: Matrix) -> Matrix:
         return self._rule.embed(scores)
 
-    def _class_densities(self, rows: Matrix) -> Floats:
+    def class_densities(self, rows: Matrix) -> Floats:
         return rows[:, : len(self.classes_)]
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         return self._rule.judge(rows, samples).shares
 
-    def _infer(self, request: Request, cov_type: str, X: Table) -> Uncertainty:
-        verdicts = [
+    def allowances(self, X: Table) -> Iterator[Allowance]:
+        yield self._allow_for_shift
+
+    def _allow_for_shift(self, request: Request, base: Uncertainty) -> Uncertainty:
+        corrections = [
             self._rule.judge(rows, design.as_sample(self.n_jobs))
             for rows, design in zip(request.group_rows, request.target.group_designs, strict=True)
         ]
-        base = super()._infer(request, cov_type, X)
-        uncertainty = allow_for_shift(request, base, verdicts, self._scorer.spread)
-        notes = explain(verdicts, request.target, self._scorer)
+        uncertainty = allow_for_shift(request, base, corrections, self._scorer.spread)
+        notes = explain(corrections, request.target, self._scorer)
         return replace(uncertainty, notes=(*uncertainty.notes, *notes))
-
-    def _diagnose(self, X: Table, scores: Matrix, design: Design) -> Diagnostics | None:
-        return super()._diagnose(X, self._posteriors(scores), design)
 
 
 def _encode_if_possible(X: Table) -> tuple[TableEncoder | None, Matrix | None]:

@@ -6,12 +6,11 @@ from typing import Self
 import numpy as np
 
 from pyquant._typing import Array, Floats
+from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
-from pyquant.design.stratified import Design
-from pyquant.design.surveys import total_covariance
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
-from pyquant.methods.auto.rule import Verdict
+from pyquant.methods.auto.rule import Correction
 
 LEAST_DOUBT = 0.05  # a shift can mislead even a classifier that is sure of every row
 IN_TRAINING_PART = (
@@ -30,7 +29,7 @@ def multinomial(shares: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Doubt:
+class ShiftError:
     """How much a sample's rows leave open about its shares.
 
     Along each column of `axes`, the fraction `missing` of what labels would tell is lost.
@@ -56,9 +55,9 @@ class Doubt:
         variances = self.missing / ((1 - self.missing) * rows + prior_rows)
         return (self.axes * variances) @ self.axes.T
 
-    def under_label_shift(self, size: float, verdict: Verdict) -> Floats:
-        inflation = verdict.inflation[0]
-        return self.covariance(size / inflation, verdict.prior_rows[0] / inflation + 1)
+    def under_label_shift(self, size: float, correction: Correction) -> Floats:
+        inflation = correction.inflation[0]
+        return self.covariance(size / inflation, correction.prior_rows[0] / inflation + 1)
 
     def shift_shape(self) -> Floats:
         """How a shift's error falls on the classes: most on those that the rows leave open.
@@ -117,30 +116,32 @@ class ShiftIntervals:
 
 
 def allow_for_shift(
-    request: Request, base: Uncertainty, verdicts: list[Verdict], spread: GroupSpread | None
+    request: Request, base: Uncertainty, corrections: list[Correction], spread: GroupSpread | None
 ) -> Uncertainty:
     """`base` holds under label shift. It is kept for the groups of the target that fit that."""
     k = request.estimates.shape[1]
-    replaced = np.repeat([verdict.misfit[0] > 1 for verdict in verdicts], k)
+    replaced = np.repeat([correction.misfit[0] > 1 for correction in corrections], k)
     between = 0.0 if spread is None else spread.variance
     if not replaced.any() and between == 0:
         return base
-    shifts, samplings = np.zeros((2, len(verdicts), k, k))
+    shifts, samplings = np.zeros((2, len(corrections), k, k))
     variances = np.zeros(len(replaced))
-    for g, verdict in enumerate(verdicts):
+    for g, correction in enumerate(corrections):
         own, shares = slice(g * k, (g + 1) * k), request.estimates[g]
-        doubt = Doubt.of(request.group_rows[g], request.target.group_designs[g], shares)
-        shifted = between * doubt.shift_shape()
-        variances[own] = doubt.in_angles(shifted)
-        if verdict.misfit[0] > 1:
+        shift_error = ShiftError.of(request.group_rows[g], request.target.group_designs[g], shares)
+        shifted = between * shift_error.shift_shape()
+        variances[own] = shift_error.in_angles(shifted)
+        if correction.misfit[0] > 1:
             size = request.sizes[g]
             if between > 0:
-                model = doubt.under_label_shift(size, verdict)
+                model = shift_error.under_label_shift(size, correction)
             else:
-                model = doubt.covariance(size / (verdict.inflation * verdict.misfit)[0], k)
-            model += multinomial(doubt.mean) / request.training.design.effective_size
-            sampling = _sampling(request, g, doubt)
-            variances[own] += doubt.in_angles(model + sampling)
+                model = shift_error.covariance(
+                    size / (correction.inflation * correction.misfit)[0], k
+                )
+            model += multinomial(shift_error.mean) / request.training.design.effective_size
+            sampling = _sampling(request, g, shift_error)
+            variances[own] += shift_error.in_angles(model + sampling)
             shifted += model
             samplings[g] = sampling
         shifts[g] = shifted
@@ -161,12 +162,12 @@ def allow_for_shift(
     )
 
 
-def _sampling(request: Request, g: int, doubt: Doubt) -> Floats:
+def _sampling(request: Request, g: int, shift_error: ShiftError) -> Floats:
     """Of the rows' unknown classes and, for a population, of which rows were drawn."""
-    covariance = doubt.covariance(0, request.sizes[g])
+    covariance = shift_error.covariance(0, request.sizes[g])
     if request.estimand == "sample":
         return covariance
     design, members = request.target.design, request.target.members[g]
-    influence = np.zeros((len(design), len(doubt.mean)))
-    influence[members] = (doubt.posteriors - doubt.mean) / design.weights[members].sum()
-    return covariance + total_covariance(design, influence)
+    influence = np.zeros((len(design), len(shift_error.mean)))
+    influence[members] = (shift_error.posteriors - shift_error.mean) / design.weights[members].sum()
+    return covariance + design.covariance(influence).dense()

@@ -11,13 +11,13 @@ from sklearn.model_selection import GroupKFold
 
 from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.data.tables import take_rows
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
-from pyquant.design.stratified import Design
 from pyquant.errors import DataWarning, mute_warnings, warn
-from pyquant.methods.auto.errors import Doubt, GroupSpread, angles
+from pyquant.methods.auto.errors import GroupSpread, ShiftError, angles
 from pyquant.methods.auto.learners import Learners
-from pyquant.methods.auto.misfit import Probe
-from pyquant.methods.auto.rule import Rule, Verdict
+from pyquant.methods.auto.misfit import MisfitMeasure
+from pyquant.methods.auto.rule import Correction, Rule
 from pyquant.methods.auto.scorer import AutoScorer
 from pyquant.scores.classifiers import ClassifierOutput, fit_classifier
 from pyquant.scores.crossfit import Split
@@ -30,7 +30,7 @@ LEAST_GAIN = 0.01  # of the error, for each doubling or halving of the strength
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class LeftOutGroup:
     """One group's embedded rows and true shares, and a rule that has not seen them."""
 
     rule: Rule
@@ -38,19 +38,19 @@ class Trial:
     design: Design
     truth: Floats
 
-    def verdict(self, strength: float) -> Verdict:
+    def correction(self, strength: float) -> Correction:
         return replace(self.rule, strength=strength).judge(self.rows, self.design.as_sample())
 
     def error(self, strength: float) -> float:
-        return abs(self.verdict(strength).shares[0] - self.truth).mean()
+        return abs(self.correction(strength).shares[0] - self.truth).mean()
 
     def squared_errors(self, strength: float) -> tuple[float, float]:
         """In angles: the mean that was seen, and the one expected under label shift."""
-        verdict, size = self.verdict(strength), self.design.effective_size
-        doubt = Doubt.of(self.rows, self.design, verdict.shares[0])
-        expected = doubt.under_label_shift(size, verdict) + doubt.covariance(0, size)
-        seen = (angles(verdict.shares[0]) - angles(self.truth)) ** 2
-        return seen.mean(), doubt.in_angles(expected).mean()
+        correction, size = self.correction(strength), self.design.effective_size
+        shift_error = ShiftError.of(self.rows, self.design, correction.shares[0])
+        expected = shift_error.under_label_shift(size, correction) + shift_error.covariance(0, size)
+        seen = (angles(correction.shares[0]) - angles(self.truth)) ** 2
+        return seen.mean(), shift_error.in_angles(expected).mean()
 
 
 def choose_strength(errors: Floats, sizes: Floats) -> int:
@@ -65,7 +65,7 @@ def choose_strength(errors: Floats, sizes: Floats) -> int:
     return int(np.argmax(mean - special.stdtrit(count - 1, CONFIDENCE) * error - price))
 
 
-def measure_spread(trials: list[Trial]) -> GroupSpread:
+def measure_spread(trials: list[LeftOutGroup]) -> GroupSpread:
     errors = np.array([[trial.error(strength) for strength in STRENGTHS] for trial in trials])
     best = choose_strength(errors, np.array([trial.design.effective_size for trial in trials]))
     seen, expected = np.array([trial.squared_errors(STRENGTHS[best]) for trial in trials]).T
@@ -79,7 +79,7 @@ def measure_spread(trials: list[Trial]) -> GroupSpread:
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class GroupValidation:
     """The training rows `data`, their encoded `features`, and posteriors for `validation`."""
 
     scorer: AutoScorer
@@ -107,7 +107,7 @@ class Groups:
     def _rule(self) -> Rule:
         return Rule.learn(self.validation, self.scorer.probe)
 
-    def _trials(self, fold: Split, codes: Ints, tried: Ints) -> Iterator[Trial]:
+    def _trials(self, fold: Split, codes: Ints, tried: Ints) -> Iterator[LeftOutGroup]:
         data, (fitting, scoring) = self.data, fold
         totals = np.bincount(data.labels[fitting], data.weights[fitting], data.n_classes)
         if np.count_nonzero(totals) < 2:
@@ -125,7 +125,7 @@ class Groups:
             inside = codes[scoring] == code
             design, labels = data.design.take(scoring[inside]), data.labels[scoring[inside]]
             truth = np.bincount(labels, design.weights, data.n_classes) / design.weights.sum()
-            yield Trial(rule, rows[inside], design, truth)
+            yield LeftOutGroup(rule, rows[inside], design, truth)
 
     def _outputs(self, fold: Split, ratios: Floats) -> Floats:
         """For the fold's second part, and at the whole's shares, which the stack expects."""
@@ -140,7 +140,7 @@ class Groups:
         output = replace(output, classifier=fit_classifier(output.classifier, data, fold[0]))
         return _rescaled(replace(model, output=output)(X), 1 / ratios)
 
-    def _probe(self, fitting: Ints) -> Probe:
+    def _probe(self, fitting: Ints) -> MisfitMeasure:
         """One that has not seen the groups, which would otherwise seem to fit too well."""
         scorer = self.scorer
         source = self.data if scorer.probes_features else self.validation
@@ -153,7 +153,7 @@ class Groups:
             return scorer.probe
         columns = take_rows(scorer.probed(self.validation.X, self.features), rows)
         own = Labelled(columns, labels, classes, source.design.take(rows))
-        probe = Probe.learn(own, weigh_by_relevance=scorer.probes_features)
+        probe = MisfitMeasure.learn(own, weigh_by_relevance=scorer.probes_features)
         return replace(probe, coincidences=scorer.probe.coincidences)
 
 

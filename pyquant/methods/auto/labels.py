@@ -11,9 +11,8 @@ from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.data.checks import as_column, from_polars, listing
 from pyquant.data.labels import match_labels, one_hot
 from pyquant.data.tables import column_or_values
+from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
-from pyquant.design.stratified import Design
-from pyquant.design.surveys import total_covariance
 from pyquant.design.target import Target
 from pyquant.errors import AssumptionWarning, IdentificationWarning, keep_warnings, warn
 from pyquant.inference import curves
@@ -79,7 +78,7 @@ class Audit:
         selected = gaps**2 > 2 * np.log(2 * k / SELECTION_LEVEL) * variances + 1e-12
         return cls(mean + own @ residuals, spread * scale, bool(selected.any()))
 
-    def doubt(self, estimate: Floats, covariance: Floats) -> Floats:
+    def shift_error(self, estimate: Floats, covariance: Floats) -> Floats:
         """What to add to an estimate's covariance if the labels are too far from it.
 
         It is DerSimonian and Laird's moment estimate, with the shape of a multinomial.
@@ -91,7 +90,7 @@ class Audit:
         return shape * excess / max(np.trace(precision @ shape), 1e-300)
 
 
-def sharpen(
+def combine_with_labels(
     result: Result, densities: Floats, target: Target, codes: Ints, estimand: str
 ) -> Result:
     """`result` is for the shares among the rows. Each side is weighted by its precision."""
@@ -104,7 +103,7 @@ def sharpen(
     for g, (rows, own) in enumerate(zip(target.members, target.group_designs, strict=True)):
         if (codes[rows] != UNKNOWN).any():
             audits[g], block = Audit.of(posteriors[rows], own, codes[rows]), np.ix_(*places[[g, g]])
-            covariance[block] += audits[g].doubt(estimates[places[g]], covariance[block])
+            covariance[block] += audits[g].shift_error(estimates[places[g]], covariance[block])
     if not audits:
         raise ValueError("Every row with a label has a weight of zero.")
     seen = places[list(audits)].ravel()
@@ -122,7 +121,7 @@ def sharpen(
     count = design.take(np.flatnonzero(codes != UNKNOWN)).observations
     moved = abs(shares.ravel() - estimates).sum() / 2 / len(shares)
     note = f"The labels of {count:,.0f} target rows then moved {moved:.1%} between classes."
-    before = result._uncertainty
+    before = result.uncertainty
     uncertainty = Uncertainty(
         Covariance.of(covariance + from_target),
         covariance.diagonal().copy(),
@@ -134,8 +133,8 @@ def sharpen(
     warnings = [each for each in result.warnings if not isinstance(each, IdentificationWarning)]
     return replace(
         result,
-        _estimates=shares.ravel(),
-        _uncertainty=uncertainty,
+        estimates=shares.ravel(),
+        uncertainty=uncertainty,
         estimand=estimand,
         warnings=(*warnings, *raised),
     )
@@ -154,7 +153,7 @@ def _sampling(posteriors: Floats, target: Target, codes: Ints, shares: Floats) -
         weights = design.weights[rows]
         influence[rows, g] = (values[rows] - weights @ values[rows] / weights.sum()) / weights.sum()
     influence = influence.reshape(len(design), -1)
-    designed = total_covariance(design, influence)
+    designed = design.covariance(influence).dense()
     # Unknown classes are taken to cluster as the posteriors do, but to gain nothing from strata.
     shown = design.squared_weights @ influence**2
     hidden = np.maximum(independent.diagonal() - shown, 0)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.design.labelled import Labelled
-from pyquant.design.stratified import Design
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.scores.crossfit import Split, hold_out, make_splits, with_common_rows_in_sample
 from pyquant.scores.forest import Forest, grow_forest
 from pyquant.scores.linear import Logistic, choose_penalty
@@ -73,5 +73,5 @@ class Learners:
 def _joined(first: Labelled, second: Labelled) -> Labelled:
     parts = [first.X, second.X]
     features = sparse.vstack(parts, format="csr") if sparse.issparse(first.X) else np.vstack(parts)
-    design = Design(np.concatenate([first.weights, second.weights]))
+    design = StratifiedDesign(np.concatenate([first.weights, second.weights]))
     return Labelled(features, np.concatenate([first.labels, second.labels]), first.classes, design)

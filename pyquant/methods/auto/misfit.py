@@ -19,7 +19,7 @@ RELEVANCE_RIDGE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class MisfitMeasure:
     """Gives each row a residual whose mean is zero in every class, hence in every mixture.
 
     Attributes

@@ -4,7 +4,7 @@ import numpy as np
 
 from pyquant.data.checks import listing
 from pyquant.design.target import Target
-from pyquant.methods.auto.rule import Verdict
+from pyquant.methods.auto.rule import Correction
 from pyquant.methods.auto.scorer import AutoScorer
 
 LISTED_GROUPS = 6
@@ -14,18 +14,18 @@ ASSUMED_SHIFT = (
 )
 
 
-def explain(verdicts: list[Verdict], target: Target, scorer: AutoScorer) -> list[str]:
+def explain(corrections: list[Correction], target: Target, scorer: AutoScorer) -> list[str]:
     """A line for each group of the target, or for those that fit worst."""
     evidence = "features" if scorer.probes_features else "scores"
-    order = np.arange(len(verdicts))
-    if len(verdicts) > LISTED_GROUPS:
-        order = np.argsort([-verdict.misfit[0] for verdict in verdicts], kind="stable")
+    order = np.arange(len(corrections))
+    if len(corrections) > LISTED_GROUPS:
+        order = np.argsort([-correction.misfit[0] for correction in corrections], kind="stable")
     lines = []
     for g in order[:LISTED_GROUPS]:
         where = "" if target.keys is None else f" for {listing(target.keys[g])}"
-        reason = _reason(verdicts[g], evidence, scorer.probe.is_blind)
-        lines.append(f"Correction{where}: {_amount(verdicts[g])}, as {reason}.")
-    if rest := [verdicts[g].misfit[0] > 1 for g in order[LISTED_GROUPS:]]:
+        reason = _reason(corrections[g], evidence, scorer.probe.is_blind)
+        lines.append(f"Correction{where}: {_amount(corrections[g])}, as {reason}.")
+    if rest := [corrections[g].misfit[0] > 1 for g in order[LISTED_GROUPS:]]:
         lines.append(f"Of the {len(rest)} other groups, {sum(rest)} do not fit label shift.")
     if (spread := scorer.spread) is not None:
         effect = "which the errors count" if spread.variance else "no more than chance explains"
@@ -37,22 +37,23 @@ def explain(verdicts: list[Verdict], target: Target, scorer: AutoScorer) -> list
             lines[-1] += f" They did best with a prior of {spread.strength:g} times the usual size."
         if scorer.is_fixed:
             lines[-1] += " That is too hopeful if the model behind the scores had seen them."
-    elif any(verdict.misfit[0] > 1 for verdict in verdicts):
+    elif any(correction.misfit[0] > 1 for correction in corrections):
         lines.append(ASSUMED_SHIFT)
     return lines
 
 
-def _amount(verdict: Verdict) -> str:
+def _amount(correction: Correction) -> str:
     made, full = (
-        abs(shares - verdict.counted).sum() / 2 for shares in (verdict.shares, verdict.corrected)
+        abs(shares - correction.counted).sum() / 2
+        for shares in (correction.shares, correction.corrected)
     )
     return f"moved {made:.1%} of the count between classes (a full correction moves {full:.1%})"
 
 
-def _reason(verdict: Verdict, evidence: str, blind: bool) -> str:
-    prior = f"so the count is a prior worth {verdict.prior_rows[0]:,.0f} rows"
+def _reason(correction: Correction, evidence: str, blind: bool) -> str:
+    prior = f"so the count is a prior worth {correction.prior_rows[0]:,.0f} rows"
     if blind:
         return f"these {evidence} cannot contradict label shift, {prior}"
-    if verdict.misfit[0] == 1:
+    if correction.misfit[0] == 1:
         return f"the {evidence} show no harmful misfit to label shift, {prior}"
-    return f"the {evidence} do not fit label shift (misfit {verdict.misfit[0]:.2f}), {prior}"
+    return f"the {evidence} do not fit label shift, {prior}"

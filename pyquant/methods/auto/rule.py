@@ -8,7 +8,7 @@ import numpy as np
 from pyquant._typing import Floats
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.methods.auto.misfit import Probe
+from pyquant.methods.auto.misfit import MisfitMeasure
 from pyquant.methods.likelihood import solve_with_prior
 
 SHARPNESS = 2  # the power of the probabilities in the count: 1 is PCC, and infinity CC
@@ -16,7 +16,7 @@ BALANCING_STEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Correction:
     """What the rule found, with a row for each sample.
 
     Attributes
@@ -49,11 +49,11 @@ class Rule:
     reference: Floats
     balance: Floats
     class_sizes: Floats
-    probe: Probe
+    probe: MisfitMeasure
     strength: float = 1.0
 
     @classmethod
-    def learn(cls, validation: Labelled, probe: Probe, strength: float = 1.0) -> Self:
+    def learn(cls, validation: Labelled, probe: MisfitMeasure, strength: float = 1.0) -> Self:
         """Scale the classes until the count of the held-out posteriors gives their true shares."""
         powers, balance = validation.X**SHARPNESS, np.ones(validation.n_classes)
         weights = validation.weights / len(validation)
@@ -64,7 +64,7 @@ class Rule:
             balance *= validation.shares / counted
         return cls(validation.shares, balance, validation.class_sizes, probe, strength)
 
-    def trained_on(self, shares: Floats, fraction: float, probe: Probe) -> Self:
+    def trained_on(self, shares: Floats, fraction: float, probe: MisfitMeasure) -> Self:
         """The rule that a `fraction` of the training rows, with other shares, would give."""
         ratios = shares / self.reference
         return replace(
@@ -82,7 +82,7 @@ class Rule:
         votes /= votes.sum(axis=1, keepdims=True)
         return np.hstack([posteriors / self.reference, votes, readings])
 
-    def judge(self, rows: Floats, samples: Samples) -> Verdict:
+    def judge(self, rows: Floats, samples: Samples) -> Correction:
         k, sizes = len(self.reference), samples.sizes[:, None]
         densities, means = np.ascontiguousarray(rows[:, :k]), samples.means(rows)
         counted = (sizes * means[:, k : 2 * k] + self.reference) / (sizes + 1)
@@ -92,4 +92,4 @@ class Rule:
         inflation, misfit = noise * samples.sizes, self.probe.misfit(means[:, 2 * k :], noise)
         prior_rows = self.strength * k * inflation * (misfit**2 - 1 / 2)
         shares = solve_with_prior(densities, samples, counted, prior_rows)
-        return Verdict(shares, counted, corrected, inflation, misfit, prior_rows)
+        return Correction(shares, counted, corrected, inflation, misfit, prior_rows)

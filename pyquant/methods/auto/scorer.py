@@ -12,7 +12,7 @@ from pyquant.design.labelled import Labelled
 from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.methods.auto.errors import GroupSpread
 from pyquant.methods.auto.learners import Learners
-from pyquant.methods.auto.misfit import Probe
+from pyquant.methods.auto.misfit import MisfitMeasure
 from pyquant.scores.calibration import SMALLEST_PROBABILITY, Stack, centred_logs
 from pyquant.scores.precomputed import PrecomputedOutput
 from pyquant.scores.scorers import OutputScorer
@@ -39,7 +39,7 @@ class AutoScorer:
     encoder: TableEncoder | None
     classifier: Learners | OutputScorer
     stack: Stack
-    probe: Probe
+    probe: MisfitMeasure
     probes_features: bool
     spread: GroupSpread | None = None
 
@@ -59,10 +59,12 @@ class AutoScorer:
         stack = Stack.learn(_logits(outputs), validation.labels, validation.weights)
         posteriors = _posteriors(stack, outputs)
         validation = validation.with_rows(posteriors)
-        probe = None if features is None else Probe.learn(features, weigh_by_relevance=True)
+        probe = None if features is None else MisfitMeasure.learn(features, weigh_by_relevance=True)
         if probe is not None and not probe.is_blind:
             return cls(encoder, classifier, stack, probe, True), validation
-        probe = Probe.learn(validation.with_rows(_shape(posteriors)), weigh_by_relevance=False)
+        probe = MisfitMeasure.learn(
+            validation.with_rows(_shape(posteriors)), weigh_by_relevance=False
+        )
         return cls(encoder, classifier, stack, probe, False), validation
 
     @property

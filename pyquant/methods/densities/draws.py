@@ -7,7 +7,7 @@ from sklearn.utils import gen_batches
 
 from pyquant._typing import Floats, Ints
 from pyquant.design.labelled import Labelled
-from pyquant.inference.request import Moments
+from pyquant.equation import Moments
 from pyquant.matching.pairwise import PAIRS_PER_BLOCK, Centres, distance_matrix
 from pyquant.methods.densities.classwise import scaled_densities
 from pyquant.methods.densities.folds import FOLDS, row_folds, weights_without

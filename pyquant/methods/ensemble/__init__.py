@@ -14,13 +14,13 @@ from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.checks import check_count, generator
 from pyquant.data.features import TableEncoder
 from pyquant.data.parameters import with_options
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
-from pyquant.design.stratified import Design
+from pyquant.equation import Moments, Traits, solve_in_batches
 from pyquant.errors import mute_warnings
-from pyquant.inference.request import Moments
 from pyquant.matching.constraints import Constraints
-from pyquant.methods.base import Quantifier, Traits
+from pyquant.methods.base import Quantifier
 from pyquant.methods.counting import PCC
 from pyquant.methods.ensemble import resamples
 from pyquant.methods.ensemble.committee import Committee
@@ -108,7 +108,7 @@ class Ensemble(Committee):
     def fit(self, X: Any, y: Any, *args: Any, **options: Any) -> Self:
         return super().fit(*in_stated_order(X, y, self), *args, **options)
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         size = check_count("size", self.size, 1 if self._metric() is None else 2, MAX_MEMBERS)
         kept = (size + 1) // 2 if self.red_size is None else self.red_size
         self._kept = size if self.policy == "ave" else check_count("red_size", kept, 1, size)
@@ -134,12 +134,12 @@ class Ensemble(Committee):
         except ValueError as error:
             raise ValueError(f"policy must be 'ave', 'ptr', 'ds' or a metric. {error}") from None
 
-    def _fit_scorer(
+    def fit_scorer(
         self, data: Labelled, held_out: Labelled | None
     ) -> tuple[Scorer, Labelled | None]:
-        rng = generator(self._seed)
+        rng = generator(self.seed_)
         template, classifiers = self._template(), self._classifiers()
-        template._begin(data.classes, data.shares, self._seed)  # refuses bad options at once
+        template.begin(data.classes, data.shares, self.seed_)  # refuses bad options at once
         least, total = check_count("min_pos", self.min_pos, 2), len(data)
         if self.max_sample_size is not None:
             total = min(total, check_count("max_sample_size", self.max_sample_size, 2))
@@ -152,7 +152,7 @@ class Ensemble(Committee):
             for seed, own in zip(rng.integers(2**31, size=len(sizes)), sizes, strict=True)
         ]
         if self.policy == "ds":
-            tasks.append(delayed(fit_member)(PCC(*classifiers), data, held_out, self._seed))
+            tasks.append(delayed(fit_member)(PCC(*classifiers), data, held_out, self.seed_))
         fits, rows = self._fit_members(tasks), data if held_out is None else held_out
         if self._metric() is not None:
             fits = self._best(fits, template, rows)
@@ -170,14 +170,14 @@ class Ensemble(Committee):
         samples, losses = Samples.weighted(weights, len(rows), self.n_jobs), []
         for number, fit in enumerate(progress(fits, "Ranking members")):
             model = fit.member.rebuild(template, rows.with_rows(fit.scores))
-            estimates = model._solve_in_batches(model._embed(fit.scores), samples)
+            estimates = solve_in_batches(model, model.embed(fit.scores), samples)
             others = np.arange(len(fits)) != number
             losses.append(np.mean(metric.loss(truth[others], estimates[others], len(rows))))
         if np.isnan(losses).any():
             raise ValueError(f"The policy {metric.name!r} gave NaN, which cannot rank members.")
         return [fits[number] for number in np.sort(np.argsort(losses, kind="stable")[: self._kept])]
 
-    def _learn(self, validation: Labelled) -> None:
+    def learn(self, validation: Labelled) -> None:
         template, members, scores = self._template(), self._members(), self._scores(validation.X)
         if self.policy == "ds":
             members, bins = members[:-1], _bins(scores.pop())
@@ -185,7 +185,7 @@ class Ensemble(Committee):
             self._histograms = Samples.weighted(sets, len(validation)).means(bins)
         pairs = zip(members, scores, strict=True)
         self._enlist([m.rebuild(template, validation.with_rows(own)) for m, own in pairs])
-        self._validated = members[0].validated
+        self.fitted_.validated = members[0].validated
 
     def _chosen(self, estimates: Floats, scores: list[Matrix], samples: Samples) -> Any:
         """The members to average, of shape (kept, samples)."""
@@ -201,16 +201,16 @@ class Ensemble(Committee):
             distances = np.zeros(estimates.shape[:2])
         return np.argsort(distances, axis=0, kind="stable")[: self._kept]
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         scores = self._scores(rows)
         estimates = self._estimates(scores, samples)
         return estimates[self._chosen(estimates, scores, samples), range(len(samples))].mean(axis=0)
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         scores, sample = self._scores(rows), design.as_sample(self.n_jobs)
         chosen = self._chosen(self._estimates(scores, sample), scores, sample)[:, 0]
         training, target = (
-            np.zeros((n, len(shares))) for n in (len(self._validation), len(design))
+            np.zeros((n, len(shares))) for n in (len(self.fitted_.validation), len(design))
         )
         for number in chosen:
             moments = self._member_moments(number, scores[number], design, shares)
@@ -218,23 +218,23 @@ class Ensemble(Committee):
             target += moments.target / len(chosen)
         return Moments(training, target)
 
-    def _evidence(self, validation: Labelled) -> Matrix:
+    def evidence(self, validation: Labelled) -> Matrix:
         return np.mean([self._member_evidence(m) for m in range(len(self.members_))], axis=0)
 
-    def _constraints(self) -> Constraints:
-        return self.members_[0]._constraints()
+    def share_constraints(self) -> Constraints:
+        return self.members_[0].share_constraints()
 
-    def _cov_types(self) -> tuple[str, ...]:
-        supported = super()._cov_types()
+    def cov_types(self) -> tuple[str, ...]:
+        supported = super().cov_types()
         if self.policy in DYNAMIC_POLICIES:  # the choice of members moves with the target
             return tuple(name for name in supported if name != "delta")
         return supported
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         if self.policy == "ave":
-            return super()._notes()
+            return super().notes()
         return (
-            *super()._notes(),
+            *super().notes(),
             "Unless cov_type is 'refit', the errors leave out that other training rows would "
             "have selected other members.",
         )

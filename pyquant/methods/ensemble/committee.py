@@ -8,11 +8,11 @@ from joblib import Parallel
 
 from pyquant._progress import progress
 from pyquant._typing import Floats, Matrix
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
-from pyquant.design.stratified import Design
+from pyquant.equation import Moments, solve_in_batches
 from pyquant.errors import warn
-from pyquant.inference.request import Moments
 from pyquant.matching.representations import dense
 from pyquant.methods.base import FEATURE_SOURCES, Quantifier
 from pyquant.methods.counting import PACC
@@ -37,7 +37,7 @@ class Committee(Quantifier):
         return PACC() if self.method is None else make_method(self.method)
 
     def _members(self) -> tuple[Member, ...]:
-        scorer: Any = self._scorer
+        scorer: Any = self.fitted_.scorer
         return scorer.members
 
     def _fit_members(self, tasks: list[Any]) -> list[MemberFit]:
@@ -58,31 +58,31 @@ class Committee(Quantifier):
     def _estimates(self, scores: list[Matrix], samples: Samples) -> Floats:
         """Of shape (members, samples, the members' classes)."""
         pairs = zip(self.members_, scores, strict=False)  # scores may end with a non-member's
-        return np.array([m._solve_in_batches(m._embed(own), samples) for m, own in pairs])
+        return np.array([solve_in_batches(m, m.embed(own), samples) for m, own in pairs])
 
-    def _values_per_sample(self, rows: Matrix) -> int:
+    def values_per_sample(self, rows: Matrix) -> int:
         return len(self.members_) * len(self.classes_)
 
-    def _cov_types(self) -> tuple[str, ...]:
+    def cov_types(self) -> tuple[str, ...]:
         first = self.members_[0]
-        if "delta" in first._cov_types():
+        if "delta" in first.cov_types():
             return ("delta", "bootstrap", "refit")
-        if _has_moments(first) or first._source() not in FEATURE_SOURCES:
+        if _has_moments(first) or first.source() not in FEATURE_SOURCES:
             return ("bootstrap", "refit")
         return ("refit",)
 
     def _member_evidence(self, number: int) -> Floats:
         model = self.members_[number]
-        return self._on_all_rows(number, dense(model._evidence(model._validation)))
+        return self._on_all_rows(number, dense(model.evidence(model.fitted_.validation)))
 
     def _member_moments(
         self, number: int, scores: Matrix, design: Design, shares: Floats
     ) -> Moments:
         """Row values whose mean is, to first order, the member's estimate."""
         model = self.members_[number]
-        own = model._validation
+        own = model.fitted_.validation
         if _has_moments(model):
-            moments = model._moments(model._embed(scores), design, shares)
+            moments = model.moments(model.embed(scores), design, shares)
         else:
             pair = (indicator_rows(s, own.n_classes) if s.ndim == 1 else s for s in (own.X, scores))
             moments = Moments(*map(dense, pair))
@@ -96,7 +96,7 @@ class Committee(Quantifier):
         Each row moves its class's mean as much as it moves the member's, which is not at all if
         the member does not use it.
         """
-        member, rows = self._members()[number], self._validation
+        member, rows = self._members()[number], self.fitted_.validation
         own = member.own_rows(rows.with_rows(np.arange(len(rows))))
         means = own.class_means(values)
         leverage = own.within_class_weights / rows.within_class_weights[member.positions]
@@ -104,19 +104,19 @@ class Committee(Quantifier):
         spread[member.positions] += leverage[:, None] * (values - means[own.labels])
         return spread
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         first = self.members_[0]
-        if _has_moments(first) or self._cov_types() == ("refit",):
-            return first._notes()
+        if _has_moments(first) or self.cov_types() == ("refit",):
+            return first.notes()
         return (
-            *first._notes(),
+            *first.notes(),
             f"{type(first).__name__} has no linear form. Unless cov_type is 'refit', the training "
             "rows' part of the error is that of matching the members' mean scores.",
         )
 
 
 def _has_moments(model: Quantifier) -> bool:
-    supported = model._cov_types()
+    supported = model.cov_types()
     return "delta" in supported or (
         "bootstrap" in supported and not model.traits.resamples_training
     )

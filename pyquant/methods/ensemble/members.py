@@ -8,8 +8,8 @@ from sklearn.base import clone
 
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.tables import take_rows
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
-from pyquant.design.stratified import Design
 from pyquant.errors import PyquantWarning, keep_warnings, mute_warnings
 from pyquant.methods.base import Quantifier
 from pyquant.scores.scorers import Scorer
@@ -50,8 +50,8 @@ class Member:
         """`rows` are all the committee's validation rows, with this member's scores and labels."""
         model, own = clone(template), self.own_rows(rows)
         with mute_warnings():  # what can be identified is judged for the committee as a whole
-            model._begin(rows.classes, self.training_shares, self.seed)
-            model._adopt(self.scorer, own if self.validated else own.with_rows(None))
+            model.begin(rows.classes, self.training_shares, self.seed)
+            model.adopt(self.scorer, own if self.validated else own.with_rows(None))
         return model
 
 
@@ -80,8 +80,8 @@ def fit_member(
     reference = data if held_out is None else held_out
     offered = training if held_out is None else _numbered(held_out)
     with keep_warnings() as raised:
-        model._begin(data.classes, training.shares, seed)
-        scorer, validation = model._fit_scorer(training, None if held_out is None else offered)
+        model.begin(data.classes, training.shares, seed)
+        scorer, validation = model.fit_scorer(training, None if held_out is None else offered)
     used = offered if validation is None else validation
     positions = used.positions
     assert positions is not None

@@ -9,11 +9,11 @@ from sklearn.frozen import FrozenEstimator
 
 from pyquant._typing import Array, Floats, Matrix, Table
 from pyquant.data.parameters import with_options
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.inference.request import Moments
-from pyquant.methods.base import Quantifier, Traits
+from pyquant.equation import Moments, Traits
+from pyquant.methods.base import Quantifier
 from pyquant.methods.ensemble.committee import Committee
 from pyquant.methods.ensemble.members import Member, fit_member, join_scores
 from pyquant.scores.classifiers import (
@@ -69,7 +69,7 @@ class OneVsAll(Committee):
 
     method: Any = None
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         for name, value in self._template().get_params().items():
             if name.replace("method__", "") in ("bounds", "constraints") and value is not None:
                 raise ValueError(
@@ -77,7 +77,7 @@ class OneVsAll(Committee):
                     "rest, and their estimates are rescaled. Use the method without OneVsAll."
                 )
 
-    def _fit_scorer(
+    def fit_scorer(
         self, data: Labelled, held_out: Labelled | None
     ) -> tuple[Scorer, Labelled | None]:
         reader, method = self._reader(data), self._template()
@@ -87,7 +87,7 @@ class OneVsAll(Committee):
             data = data.with_rows(reader(data.X))
             held_out = None if held_out is None else held_out.with_rows(reader(held_out.X))
         elif held_out is None and is_fraction(cv):
-            fitting, scoring = hold_out(data, float(cv), self._seed)  # once, for all members
+            fitting, scoring = hold_out(data, float(cv), self.seed_)  # once, for all members
             data, held_out = data.take(fitting, "training"), data.take(scoring, "held-out")
 
         def binary(rows: Labelled, k: int) -> Labelled:
@@ -100,7 +100,7 @@ class OneVsAll(Committee):
                 template,
                 binary(data, k),
                 None if held_out is None else binary(held_out, k),
-                self._seed,
+                self.seed_,
             )
             for k in range(data.n_classes)
         ]
@@ -137,9 +137,9 @@ class OneVsAll(Committee):
             return self._template()
         return self._template().set_params(classifier="precomputed", score_type=reader.wanted)
 
-    def _learn(self, validation: Labelled) -> None:
-        assert isinstance(self._scorer, OneVsAllScorer)
-        template, members = self._binary_template(self._scorer.reader), self._members()
+    def learn(self, validation: Labelled) -> None:
+        assert isinstance(self.fitted_.scorer, OneVsAllScorer)
+        template, members = self._binary_template(self.fitted_.scorer.reader), self._members()
         unscored = [np.arange(len(validation))] * len(members)
         scores = unscored if validation.X is None else self._scores(validation.X)
         self._enlist(
@@ -149,12 +149,12 @@ class OneVsAll(Committee):
             ]
         )
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         estimates = self._estimates(self._scores(rows), samples)[:, :, 1].T
         estimates[~estimates.any(axis=1)] = 1
         return estimates / estimates.sum(axis=1, keepdims=True)
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         scores = self._scores(rows)
         parts = [
             self._member_moments(k, scores[k], design, np.array([1 - share, share]))
@@ -171,19 +171,19 @@ class OneVsAll(Committee):
 
         return Moments(tangent([p.training for p in parts]), tangent([p.target for p in parts]))
 
-    def _evidence(self, validation: Labelled) -> Matrix:
+    def evidence(self, validation: Labelled) -> Matrix:
         return np.column_stack([self._member_evidence(k)[:, 1] for k in range(len(self.members_))])
 
-    def _choose_cov_type(self, cov_type: str | None) -> str:
+    def choose_cov_type(self, cov_type: str | None) -> str:
         if cov_type == "refit":  # the members know whether their classifier is fixed
-            self.members_[0]._choose_cov_type(cov_type)
-        return super()._choose_cov_type(cov_type)
+            self.members_[0].choose_cov_type(cov_type)
+        return super().choose_cov_type(cov_type)
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         if len(self.classes_) == 2 or not self.traits.adjusted:
-            return super()._notes()
+            return super().notes()
         return (
-            *super()._notes(),
+            *super().notes(),
             "OneVsAll is biased when the shares among the rest of the classes move. The standard "
             "errors leave that out. The intervals widen to cover it, unless cov_type is 'refit'.",
         )

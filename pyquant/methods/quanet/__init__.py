@@ -11,11 +11,11 @@ from sklearn.frozen import FrozenEstimator
 from pyquant._typing import Array, Floats, Matrix, Table
 from pyquant.data.checks import check_count, check_number, generator, listing
 from pyquant.data.parameters import with_options
+from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.stratified import Design
-from pyquant.inference.request import Moments
-from pyquant.methods.base import ClassifierQuantifier, Quantifier, Traits
+from pyquant.equation import Moments, Traits
+from pyquant.methods.base import ClassifierQuantifier, Quantifier
 from pyquant.methods.counting import ACC, CC, PACC, PCC
 from pyquant.methods.learners import adopted
 from pyquant.methods.likelihood import EMQ
@@ -102,7 +102,7 @@ class QuaNet(ClassifierQuantifier):
     patience: int = 10
     device: Any = "cpu"
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
         require_torch(self)
         check_number("For QuaNet cv, the held-out fraction,", self.cv, 0, 1, strict=True)
         self._length = check_count("sample_size", self.sample_size, 2, MAX_SAMPLE_SIZE)
@@ -113,13 +113,13 @@ class QuaNet(ClassifierQuantifier):
         check_count("bags", self.bags)
         check_count("batch_size", self.batch_size)
 
-    def _fit_scorer(self, data: Labelled, held_out: Labelled | None) -> tuple[Scorer, Labelled]:
+    def fit_scorer(self, data: Labelled, held_out: Labelled | None) -> tuple[Scorer, Labelled]:
         from pyquant.neural._training import Trainer
 
-        trainer = Trainer.of(self, self._seed)
+        trainer = Trainer.of(self, self.seed_)
         fixed = is_precomputed(self.classifier) or isinstance(self.classifier, FrozenEstimator)
         if held_out is None and not fixed:
-            fitting, scoring = hold_out(data, self.cv, self._seed)
+            fitting, scoring = hold_out(data, self.cv, self.seed_)
             data, held_out = data.take(fitting, "training"), data.take(scoring, "held-out")
         rows = data if held_out is None else held_out
         if (scarce := np.bincount(rows.labels) < 2).any():
@@ -127,16 +127,16 @@ class QuaNet(ClassifierQuantifier):
                 "QuaNet needs two held-out rows of each class, to learn from and to stop early, "
                 f"but {listing(rows.classes[scarce])} has one."
             )
-        posteriors, _ = super()._fit_scorer(data, held_out)
+        posteriors, _ = super().fit_scorer(data, held_out)
         assert isinstance(posteriors, OutputScorer)
-        embedder = Embedder.learn(posteriors, rows.X, self._seed)
+        embedder = Embedder.learn(posteriors, rows.X, self.seed_)
         validation = rows.with_rows(embedder(rows.X))
         weights, losses = self._train(trainer, _advisers(posteriors, validation), validation)
         return QuaNetScorer(embedder, weights, losses), validation
 
     def _train(self, trainer: Any, advisers: list[Quantifier], data: Labelled) -> Any:
-        torch, rng = require_torch(self), generator(self._seed)
-        fitting, stopping = hold_out(data, STOPPING_FRACTION, self._seed)
+        torch, rng = require_torch(self), generator(self.seed_)
+        fitting, stopping = hold_out(data, STOPPING_FRACTION, self.seed_)
         learnt, unseen = data.take(fitting, "network's"), data.take(stopping, "early-stopping")
         network = trainer.initialise(partial(self._network, data.X.shape[1]))
         size = int(self.batch_size)
@@ -169,16 +169,16 @@ class QuaNet(ClassifierQuantifier):
         torch = require_torch(self)
         return [torch.tensor(own, dtype=torch.float32, device=self.device) for own in arrays]
 
-    def _learn(self, validation: Labelled) -> None:
-        assert isinstance(self._scorer, QuaNetScorer)
-        posteriors = self._scorer.embedder.posteriors
+    def learn(self, validation: Labelled) -> None:
+        assert isinstance(self.fitted_.scorer, QuaNetScorer)
+        posteriors = self.fitted_.scorer.embedder.posteriors
         self.classifier_ = getattr(posteriors.output, "classifier", None)
-        self.validation_losses_ = self._scorer.validation_losses
-        self._weights = self._scorer.weights
-        self._embedded = self._scorer.embedder.encoder is not None
+        self.validation_losses_ = self.fitted_.scorer.validation_losses
+        self._weights = self.fitted_.scorer.weights
+        self._embedded = self.fitted_.scorer.embedder.encoder is not None
         self._advisers = _advisers(posteriors, validation)
 
-    def _solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         require_torch(self)
         from pyquant.neural._training import restore
 
@@ -188,17 +188,17 @@ class QuaNet(ClassifierQuantifier):
         shares = network(*inputs).cpu().numpy().astype(float)
         return shares / shares.sum(axis=1, keepdims=True)
 
-    def _values_per_sample(self, rows: Matrix) -> int:
+    def values_per_sample(self, rows: Matrix) -> int:
         return self._length * (rows.shape[1] + 2 * self._hidden)
 
-    def _evidence(self, validation: Labelled) -> Matrix:
+    def evidence(self, validation: Labelled) -> Matrix:
         return validation.X[:, : len(self.classes_)]
 
-    def _moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
+    def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         """The network has no linear form, so PACC's stands in for it."""
-        return Moments(self._evidence(self._validation), rows[:, : len(self.classes_)])
+        return Moments(self.evidence(self.fitted_.validation), rows[:, : len(self.classes_)])
 
-    def _notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:
         note = (
             "Unless cov_type is 'refit', the training rows' part of the error is PACC's on the "
             "same held-out rows, and the intervals cover PACC's estimate as well. The standard "
@@ -225,5 +225,5 @@ def _advisers(posteriors: OutputScorer, validation: Labelled) -> list[Quantifier
 def _estimates(advisers: list[Quantifier], rows: Floats, samples: Samples) -> Floats:
     """Each adviser's estimates side by side, scaled so that equal shares are zero."""
     k = len(advisers[0].classes_)
-    found = [m._solve(m._embed(_own_scores(m, rows, k)), samples, None) for m in advisers]
+    found = [m.solve(m.embed(_own_scores(m, rows, k)), samples, None) for m in advisers]
     return k * np.hstack(found) - 1

@@ -52,6 +52,6 @@ class LinearLearner(Learner):
         return self._rule().intercept
 
     def _rule(self) -> LinearVotes:
-        self._check_fitted()
-        assert isinstance(self._scorer, LinearVotes)
-        return self._scorer
+        self.check_fitted()
+        assert isinstance(self.fitted_.scorer, LinearVotes)
+        return self.fitted_.scorer

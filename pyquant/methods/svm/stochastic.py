@@ -31,7 +31,7 @@ class StochasticLearner(LinearLearner):
         radius = check_number("radius", self.radius, 0, np.inf, strict=True)
         batch_size = check_count("batch_size", self.batch_size, 2, MAX_BATCH_SIZE)
         steps = check_count("steps", self.steps)
-        return PrimalDual(rows, labels, weights, batch_size, radius, self._seed), steps
+        return PrimalDual(rows, labels, weights, batch_size, radius, self.seed_), steps
 
 
 @with_options

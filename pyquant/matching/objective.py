@@ -1,16 +1,100 @@
-"""Penalties on the shares, and weighted sums of losses and penalties."""
+"""What a loss is, penalties on the shares, and weighted sums of both."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from pyquant._typing import Floats, Ints
 from pyquant.data.checks import check_number
 from pyquant.data.parameters import with_options
-from pyquant.matching.losses import Loss
+from pyquant.errors import SolverError
+from pyquant.matching.convex import ConvexProgramme
 from pyquant.matching.problems import Problems
+
+MAX_REWEIGHTINGS = 500
+
+
+class Loss(BaseEstimator):
+    """A convex loss. A subclass needs only `expression`; the rest makes it faster or smarter.
+
+    Losses can be added, and multiplied by numbers.
+    """
+
+    penalised: ClassVar[bool] = False  # whether `solve_compiled` honours `Problems.penalty`
+
+    def __add__(self, other: "Loss") -> "Loss":
+        return _sum(self.terms() + other.terms()) if isinstance(other, Loss) else NotImplemented
+
+    def __mul__(self, factor: float) -> "Loss":
+        factor = check_number("The weight of a loss", factor, 0)
+        return _sum([(factor * weight, loss) for weight, loss in self.terms()])
+
+    __rmul__ = __mul__
+
+    def terms(self) -> list[tuple[float, "Loss"]]:
+        """The weighted losses that this one is the sum of."""
+        return [(1.0, self)]
+
+    def check(self) -> None:
+        """Refuse bad options, before anything is fitted."""
+
+    def parameters(
+        self, basis: Floats, observed: Floats, edges: Ints, size: float
+    ) -> dict[str, Any]:
+        """The numbers that `expression` gets as cvxpy parameters.
+
+        `basis` is (classes, width), `observed` is (width,), `edges` bound the blocks of the
+        representation, and `size` is the sample's effective size.
+        """
+        return {"basis": basis, "observed": observed}
+
+    def expression(self, shares: Any, parameters: dict[str, Any]) -> Any:
+        """The loss as a cvxpy expression of the variable `shares`."""
+        raise ValueError(
+            f"cvxpy cannot state {type(self).__name__}, so it takes neither linear constraints, "
+            "other terms nor engine='cvxpy'."
+        )
+
+    def is_convex(self) -> bool:
+        return True
+
+    def parameters_near(
+        self, shares: Floats, basis: Floats, observed: Floats, edges: Ints, size: float
+    ) -> dict[str, Any]:
+        """For a loss that is not convex: those of an upper bound that touches it at `shares`."""
+        return self.parameters(basis, observed, edges, size)
+
+    def solve_compiled(self, problems: Problems) -> Floats | None:
+        """All the solutions from a kernel, or None to leave them to cvxpy."""
+        return None
+
+    def solve_convex(
+        self, programme: ConvexProgramme, basis: Floats, observed: Floats, edges: Ints, size: float
+    ) -> Floats:
+        shares, last = programme.solve(self.parameters(basis, observed, edges, size)), np.inf
+        if self.is_convex():
+            return shares
+        for _ in range(MAX_REWEIGHTINGS):
+            moved = programme.solve(self.parameters_near(shares, basis, observed, edges, size))
+            step, shares = abs(moved - shares).max(), moved
+            if step < 1e-7 or last <= step < 1e-5:  # the latter is the solver's own noise
+                return shares
+            last = step
+        raise SolverError(f"The reweighted search for the least {self!r} did not converge.")
+
+    def curvature(self, fitted: Floats, observed: Floats) -> Floats | None:
+        """Weights under which least squares approximates the loss near a good fit.
+
+        The delta method needs them. None means that the bootstrap gives the standard errors.
+        """
+        return None
+
+
+def _sum(terms: list[tuple[float, Loss]]) -> Loss:
+    return WeightedSum([loss for _, loss in terms], [weight for weight, _ in terms])
 
 
 class Penalty(Loss):

@@ -1,0 +1,1 @@
+"""What every estimator shares: its fitted state, and the path from a target to a result."""

@@ -1,0 +1,30 @@
+"""The one way from an estimate to its uncertainty."""
+
+from collections.abc import Callable, Iterable
+
+from pyquant.inference.bootstrap import ResampledShares
+from pyquant.inference.delta import delta_method
+from pyquant.inference.functional import Functional
+from pyquant.inference.posterior import posterior
+from pyquant.inference.request import Request, Uncertainty
+from pyquant.inference.resampling import bootstrap, refit
+
+Allowance = Callable[[Request, Uncertainty], Uncertainty]
+
+RESAMPLING = {"bootstrap": bootstrap, "refit": refit}
+FOR_SHARES = {"delta": delta_method, "posterior": posterior}
+
+
+def infer(
+    request: Request | Functional, cov_type: str, allowances: Iterable[Allowance] = ()
+) -> Uncertainty:
+    """Sampling error by the named strategy, widened by each allowance for a bias in shares."""
+    if isinstance(request, Functional):
+        return RESAMPLING[cov_type](request)
+    if cov_type in RESAMPLING:
+        uncertainty = RESAMPLING[cov_type](ResampledShares(request, cov_type))
+    else:
+        uncertainty = FOR_SHARES[cov_type](request)
+    for allow in allowances:
+        uncertainty = allow(request, uncertainty)
+    return uncertainty
