@@ -155,7 +155,7 @@ print.pyquant_model <- function(x, digits = 4, ...) {
 
 write_model <- function(object, file) {
   if (!inherits(object, "pyquant_model") || is.null(object$saved)) {
-    abort("Only models of class shares have a file format. Use saveRDS().")
+    abort("This object has no file format. Use saveRDS().")
   }
   computed <- !vapply(object[["features"]]$terms, is.name, TRUE)
   if (any(computed)) {

@@ -11,7 +11,9 @@ unpack_survey <- function(design, options, pad) {
     abort("A survey design brings its own weights, strata and clusters, so give none.")
   }
   if (!is.null(design$fpc$popsize)) {
-    raise_warning("The finite population correction is not applied, so the errors may be too large.")
+    raise_warning(
+      "The finite population correction is not applied, so the errors may be too large."
+    )
   }
   if (!is.null(design$postStrata)) {
     raise_warning("The calibrated weights are used, but the errors take them as fixed.")

@@ -1,5 +1,7 @@
 """Rows that are alike: copies, which count once, and the real ties of a discrete table."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -18,8 +20,11 @@ def row_halves(X: Table) -> tuple[Ints, Ints] | None:
         sums = X @ (generator(0).random((X.shape[1], 1)) * np.eye(2)[np.arange(X.shape[1]) % 2])
         return pd.factorize(sums[:, 0])[0], pd.factorize(sums[:, 1])[0]
     hashes = np.zeros((2, len(X)), dtype=np.uint64)
-    frame = isinstance(X, pd.DataFrame)
-    columns = (own for _, own in X.items()) if frame else np.asarray(X).reshape(len(X), -1).T
+    if isinstance(X, pd.DataFrame):
+        columns: Any = (own for _, own in X.items())
+    else:
+        values = np.asarray(X)  # pandas hashes only the machine's own byte order
+        columns = values.astype(values.dtype.newbyteorder("="), copy=False).reshape(len(X), -1).T
     for j, column in enumerate(columns):
         try:
             codes, distinct = pd.factorize(column)

@@ -19,7 +19,7 @@ from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_ESTIMATES
 
 
-class TargetColumns(TypedDict, total=False):
+class TargetDesign(TypedDict, total=False):
     """The per-row arguments of `Quantifier.quantify`, for whatever passes them on."""
 
     weights: Any

@@ -36,7 +36,7 @@ class Reading:
     by_position: bool = False
 
 
-class TrainingColumns(TypedDict, total=False):
+class TrainingDesign(TypedDict, total=False):
     """The survey arguments of `Quantifier.fit`, for whatever passes them on."""
 
     freq_weights: Any
@@ -60,7 +60,7 @@ class TrainingRows:
             "y",
             "sample_weight",
             "groups",
-            *TrainingColumns.__annotations__,
+            *TrainingDesign.__annotations__,
         }:
             raise TypeError(f"fit() got an unexpected keyword argument {min(unknown)!r}")
         if given["y"] is None:

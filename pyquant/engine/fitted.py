@@ -77,7 +77,9 @@ class Fitted:
         if isinstance(output := getattr(scorer, "output", None), PrecomputedOutput):
             return output.unanswered(X)
         if self.inputs is not None and not self.inputs.single and isinstance(X, pd.DataFrame):
-            X = Columns(self.inputs.columns, None).select(X)
+            # A frozen classifier may read fewer columns than the training table had.
+            own = getattr(scorer, "columns", None)
+            X = (own if isinstance(own, Columns) else Columns(self.inputs.columns, None)).select(X)
         return None if self.supplied else blank_rows(X)
 
     def request(

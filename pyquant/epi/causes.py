@@ -43,7 +43,7 @@ class Study:
         sites: str | None,
         exclude: list[Any],
     ) -> Self:
-        known, new = shared_symptoms(gold, deaths, [cause, *filter(None, [sites, *exclude])])
+        known, new = shared_symptoms(gold, deaths, [*filter(None, [sites, *exclude])], cause)
         if isinstance(method, Quantifier) and method.__sklearn_is_fitted__():
             if sites is not None:
                 raise ValueError("With a fitted model, sites belongs in the call of fit_causes.")

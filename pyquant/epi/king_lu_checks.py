@@ -87,7 +87,7 @@ def biased_symptoms(
     """
     alpha, most = check_number("alpha", alpha, 0, 1, strict=True), check_count("most", most)
     gold, deaths = as_deaths("gold", gold, [cause]), as_deaths("deaths", deaths)
-    known, new = shared_symptoms(gold, deaths, [cause, *excluded(exclude, gold, deaths)])
+    known, new = shared_symptoms(gold, deaths, excluded(exclude, gold, deaths), cause)
     found: list[pd.Series] = []
     while known.shape[1] > 2:
         worst = _worst_symptom(KingLu().set_params(**options), known, gold[cause], new)

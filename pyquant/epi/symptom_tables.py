@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pyquant.data.checks import from_polars, listing
-from pyquant.data.record_columns import ENOUGH_ROWS
+from pyquant.data.record_columns import ENOUGH_ROWS, without_record_columns
 from pyquant.data.spelling import as_names, positions_among
 from pyquant.epi.answers import CHOICE, fold
 from pyquant.epi.codings import WORD_COUNT
@@ -60,10 +60,14 @@ def symptoms_of(deaths: pd.DataFrame, exclude: list[Any]) -> pd.DataFrame:
 
 
 def shared_symptoms(
-    gold: pd.DataFrame, deaths: pd.DataFrame, exclude: list[Any]
+    gold: pd.DataFrame, deaths: pd.DataFrame, exclude: list[Any], cause: str = "cause"
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both tables with the same columns. Amounts, which are very skewed, are on a log scale."""
+    exclude = [cause, *exclude]
     known = symptoms_of(gold, exclude)
+    # Before logarithms hide a serial number.
+    kept = without_record_columns(known, gold.get(cause, pd.Series(0, gold.index)), True).columns
+    exclude, known = [*exclude, *known.columns.difference(kept)], known[kept]
     new = known if deaths is gold else symptoms_of(deaths, exclude)
     spelt = positions_among(known.columns, new.columns)
     new = new.rename(

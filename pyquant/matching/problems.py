@@ -1,6 +1,6 @@
 """Batches of matching problems, and the compiled solvers that take them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,12 @@ class Problems:
     @property
     def n_blocks(self) -> int:
         return len(self.edges) - 1
+
+    def part(self, samples: slice) -> "Problems":
+        bases = self.bases if len(self.bases) == 1 else self.bases[samples]
+        return replace(
+            self, bases=bases, observed=self.observed[samples], sizes=self.sizes[samples]
+        )
 
     def threads(self, passes: int) -> int:
         """Threads worth using when each problem reads its basis `passes` times."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyquant._typing import Floats
 from pyquant.data.checks import check_choice
+from pyquant.errors import SolverError
 from pyquant.matching.constraints import Constraints
 from pyquant.matching.convex import ConvexProgramme
 from pyquant.matching.objective import Loss
@@ -39,8 +40,13 @@ class Solver:
         return Solver(self.loss, self.constraints, "cvxpy")
 
     def solve(self, problems: Problems) -> Floats:
-        if self.compiled and (shares := self.loss.solve_compiled(problems)) is not None:
-            return shares
+        try:
+            if self.compiled and (shares := self.loss.solve_compiled(problems)) is not None:
+                return shares
+        except SolverError:  # cvxpy takes over, but only for the samples that stalled
+            if (count := len(problems.observed)) > 1:
+                halves = slice(count // 2), slice(count // 2, None)
+                return np.concatenate([self.solve(problems.part(half)) for half in halves])
         shares = self._solve_relaxed(problems)
         for s in np.flatnonzero(~self.constraints.allow(shares)).tolist():
             basis, observed = problems.bases[s % len(problems.bases)], problems.observed[s]

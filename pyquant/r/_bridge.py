@@ -7,12 +7,13 @@ import inspect
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack, get_args, get_origin
 
 import numpy as np
 import pandas as pd
 
 from pyquant.data.checks import listing
+from pyquant.design.training import TrainingDesign
 from pyquant.r import _models, _names
 from pyquant.r._from_r import from_node
 from pyquant.r._messages import RWording, condition
@@ -21,6 +22,7 @@ from pyquant.r._objects import to_node
 from pyquant.r._to_r import spell
 from pyquant.results.result import Result
 from pyquant.wording import worded
+from pyquant.workflow.frames import fit_frame, target_frame
 
 # Warnings that are addressed to the authors of Python code.
 FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
@@ -61,9 +63,14 @@ def _construct(home: Any, arguments: list[Any], options: Options) -> Any:
 
 
 def _check_options(function: Any, options: Options) -> None:
-    accepted = inspect.signature(function).parameters
-    if any(option.kind is option.VAR_KEYWORD for option in accepted.values()):
-        return
+    accepted = []
+    for name, option in inspect.signature(function).parameters.items():
+        if option.kind is not option.VAR_KEYWORD:
+            accepted.append(name)
+        elif get_origin(option.annotation) is Unpack:
+            accepted += get_args(option.annotation)[0].__annotations__
+        else:
+            return
     if unknown := [name for name in options if name not in accepted]:
         raise ValueError(
             f"{function.__name__} has no option {listing(unknown)}. It has {listing(accepted, 50)}."
@@ -90,6 +97,8 @@ def member(owner: Any, name: str, arguments: list[Any], options: Options) -> Any
         raise ValueError("A fitted model cannot be changed. Call quantifier() again.")
     _check_options(value, options)
     bound = inspect.signature(value).bind(*arguments, **options)
+    if "X" in bound.arguments and hasattr(owner, "fitted_"):
+        bound.arguments["X"] = target_frame(owner, bound.arguments["X"])
     if "samples" in bound.arguments:
         bound.arguments["samples"] = _positions(bound.arguments["samples"])
     if isinstance(owner, Result) and bound.arguments.get("contrasts") is not None:
@@ -134,13 +143,11 @@ def fit(method: Any, X: Any, y: Any, options: Options, screen: bool) -> Any:
         for kind in home.__mro__
         if "fit" in vars(kind)
         for name in inspect.signature(vars(kind)["fit"]).parameters
-    }
+    } | TrainingDesign.__annotations__.keys()
     fitting = {name: options.pop(name) for name in list(options) if name in of_fit}
     own = {} if by_name else method.get_params(deep=False)
     model = _construct(home, [], own | options)
-    if not screen and isinstance(X, pd.DataFrame):
-        fitting.setdefault("features", list(X.columns))
-    return model.fit(X, y, **fitting)
+    return fit_frame(model, X, y, screen, **fitting)
 
 
 def quantify(model: Any, X: Any, options: Options, observed: int | None) -> Result:

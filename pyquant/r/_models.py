@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyquant import __version__
-from pyquant.methods.base import Quantifier
+from pyquant.engine.estimator import Estimator
 from pyquant.r._nodes import NULL, Node, record, texts, vector, with_class
 from pyquant.r._objects import refuse, to_node
 from pyquant.storage import StorageWarning, foreign
@@ -33,7 +33,7 @@ def model_node(model: Any) -> Node:
 
 def _saved(model: Any) -> Node:
     """NULL for a model that has no file format. R then keeps the call that fitted it."""
-    if not isinstance(model, Quantifier):
+    if not isinstance(model, Estimator):
         return NULL
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always")
@@ -59,7 +59,7 @@ def _foreign_types(path: Path) -> list[str]:
     return sorted(found)
 
 
-def restore(content: bytes, trusted: Any) -> Quantifier:
+def restore(content: bytes, trusted: Any) -> Estimator:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
         path.write_bytes(content)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from pyquant import __version__
 from pyquant.data.checks import from_polars
@@ -48,7 +49,7 @@ def to_node(value: Any, fallback: Fallback = refuse) -> Node:
         return _result(value)
     if isinstance(value, JointTest):
         return _test(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+    if dataclasses.is_dataclass(value) and not isinstance(value, type | BaseEstimator):
         return _dataclass(value, fallback)
     return fallback(value)
 

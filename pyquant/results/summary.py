@@ -125,9 +125,11 @@ class Summary:
     def as_latex(self) -> str:
         """A `tabular` between paragraphs. It needs no package."""
         table = self._table([list(map(_latex, row)) for row in self._rows()])
+        for column, cell in enumerate(table[0]):  # aligned otherwise, it gets a tabular of its own
+            cell.datatype = column
         rules = dict.fromkeys(("table_dec_above", "table_dec_below", "header_dec_below"), r"\hline")
         tabular = table.as_latex_tabular(
-            center=False, colwidths=0, header="%s", replacements={}, row_post=r" \\", **rules
+            center=False, colwidths=0, replacements={}, row_post=r" \\", **rules
         )
         title, *notes = map(_latex, self._prose())
         return "\n\n".join([title, tabular, *notes])

@@ -98,7 +98,7 @@ def estimator(name: str, parameters: dict[str, Any], trusted: Collection[str]) -
 
 
 def _public(name: str) -> Any:
-    homes = map(resolve_name, ("pyquant", "pyquant.tasks"))
+    homes = map(resolve_name, ("pyquant", "pyquant.tasks", "pyquant.evaluation"))
     return next((getattr(home, name) for home in homes if name in home.__all__), None)
 
 

@@ -13,6 +13,7 @@ from pyquant.design.base import Design
 from pyquant.engine.fitted import Fitted
 from pyquant.equation import Equation, Moments
 from pyquant.inference.request import Request
+from pyquant.matching.constraints import Constraints
 from pyquant.streaming.blocks import Block, BlockReader, group_keys
 from pyquant.streaming.likelihood import Likelihood
 from pyquant.streaming.sources import Blocks, open_blocks
@@ -122,7 +123,7 @@ def _maximise(
         np.array([design.effective_size for design in target.group_designs]),
     )
     request = Request(
-        equation=_Ratios(model.held_out_densities) if with_errors else model,
+        equation=_Ratios(model) if with_errors else model,
         rows=first.rows,
         target=target,
         estimates=model.maximise(likelihood),
@@ -138,8 +139,14 @@ def _maximise(
 class _Ratios(Equation):
     """Stands in for a likelihood method, over rows that are already means of d/(p'd)."""
 
-    held_out_densities: Floats
+    method: LikelihoodEquation
+
+    def resamples_training(self) -> bool:
+        return False
+
+    def share_constraints(self) -> Constraints:
+        return self.method.share_constraints()
 
     def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
-        densities = self.held_out_densities
+        densities = self.method.held_out_densities
         return Moments(densities / (densities @ shares)[:, None], rows)

@@ -13,8 +13,8 @@ from pyquant.data.tables import as_table, column_or_values
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.target import Target, TargetColumns
-from pyquant.design.training import TrainingColumns
+from pyquant.design.target import Target, TargetDesign
+from pyquant.design.training import TrainingDesign
 from pyquant.engine.estimator import Estimator
 from pyquant.engine.fitted import inputs_for
 from pyquant.equation import solve_in_batches
@@ -105,7 +105,7 @@ class CostQuantifier(Estimator):
         *,
         costs: Any = None,
         features: Any = None,
-        **design: Unpack[TrainingColumns],
+        **design: Unpack[TrainingDesign],
     ) -> Self:
         """Learn from labelled rows. The arguments are those of `Quantifier.fit`, and `costs`.
 
@@ -185,7 +185,7 @@ class CostQuantifier(Estimator):
         statistic: str = "total",
         population_size: float | None = None,
         replicates: int | None = None,
-        **design: Unpack[TargetColumns],
+        **design: Unpack[TargetDesign],
     ) -> Result:
         """Each class's cost, with standard errors from 300 bootstrap replicates by default.
 

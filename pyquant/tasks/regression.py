@@ -16,8 +16,8 @@ from pyquant.data.parameters import with_options
 from pyquant.data.tables import as_table, take_rows
 from pyquant.design.base import Design
 from pyquant.design.surveys import half_sample
-from pyquant.design.target import Target, TargetColumns
-from pyquant.design.training import TrainingColumns
+from pyquant.design.target import Target, TargetDesign
+from pyquant.design.training import TrainingDesign
 from pyquant.engine.estimator import Estimator
 from pyquant.engine.fitted import inputs_for
 from pyquant.errors import keep_warnings, mute_warnings
@@ -87,7 +87,7 @@ class RS(Estimator):
         groups: Any = None,
         *,
         features: Any = None,
-        **design: Unpack[TrainingColumns],
+        **design: Unpack[TrainingDesign],
     ) -> Self:
         """Learn from rows with a known outcome. The arguments are those of `Quantifier.fit`."""
         self._forget()
@@ -121,7 +121,7 @@ class RS(Estimator):
         below: Any = None,
         cov_type: str = "bootstrap",
         replicates: int | None = None,
-        **design: Unpack[TargetColumns],
+        **design: Unpack[TargetDesign],
     ) -> RegressionResult:
         """The mean, `quantiles` and shares `below` given values, in the population of `X`.
 

@@ -69,7 +69,7 @@ def training_rows(
     if columns.scores is not None:
         return _scores(train, as_names(columns.scores), classes, model), fitting
     taken = [*(name for frame in roles.values() for name in frame), *target_roles]
-    X = _features(train, columns, train.present(taken))
+    X = read_features(train, columns, train.present(taken))
     reading = reading_of(model).columns
     if columns.features is None and reading != "fixed":
         X = without_record_columns(
@@ -78,7 +78,7 @@ def training_rows(
     return X, fitting | {"features": list(X.columns)}
 
 
-def _features(train: Source, columns: TrainingColumns, taken: list[Any]) -> pd.DataFrame:
+def read_features(train: Source, columns: TrainingColumns, taken: list[Any]) -> pd.DataFrame:
     names = [name for name in train.frame.columns if name not in taken]
     if columns.features is not None:
         names = train.find(columns.features)

@@ -109,15 +109,16 @@ def test_weights_reach_the_subgroups():
     assert_allclose(weighted.params, repeated.params, atol=1e-5)
 
 
-def test_no_death_is_dropped():
+def test_only_deaths_with_no_answer_count_for_nothing():
     deaths = DEATHS.copy()
     deaths.loc[:9, "sex":] = np.nan
+    deaths.loc[10:19, "sex"] = np.nan
     deaths.loc[1, "id"] = deaths.loc[0, "id"]
     with pytest.warns(pq.DataWarning):
         result = fractions(deaths, by="sex", restrict=RULES)
-    assert result.nobs == len(DEATHS)
+    assert result.nobs == len(DEATHS) - 10
     assert result.params["unknown"].sum() == pytest.approx(1)
-    for words in ("10 deaths have no sex", "10 deaths have no answer", "more than once"):
+    for words in ("20 deaths have no sex", "10 deaths have no answer", "more than once"):
         assert any(words in str(warning) for warning in result.warnings)
 
 
@@ -195,8 +196,8 @@ def test_each_deaths_causes_keep_its_index():
     ("in_gold", "in_deaths", "message"),
     [
         (2010 + np.arange(800) % 2, 2020, "'extra' do not overlap"),
-        (np.arange(800), np.arange(1200), "'extra' looks like an ID"),
-        (pd.factorize(GOLD["cause"])[0], 0, "'extra' gives the label"),
+        (np.arange(800), np.arange(1200), "'extra' .* is left out"),
+        (pd.factorize(GOLD["cause"])[0], 0, "'extra' gives away the label"),
     ],
 )
 def test_numbers_that_are_no_symptoms_are_named(in_gold, in_deaths, message):

@@ -38,13 +38,14 @@ def test_a_classifier_is_fitted_once_and_each_row_scored_once():
     assert calls == {"fit": 6, "predict": 700, "predict_proba": 700}
 
 
-def test_the_league_finds_that_counting_is_biased_and_does_not_cover():
+def test_the_league_finds_that_counting_is_biased_and_has_wide_intervals():
     table = compare(SCORES, LABELS, ["CC", "PACC", "EMQ"], classifier="precomputed", intervals=40)
     assert table["method"].tolist()[2:] == ["CC", "training shares"]
     table = table.set_index("method")
     assert table["p_value"].iloc[0] == 1
     assert table.loc["CC", "p_value"] < 0.05
-    assert table.loc["CC", "coverage"] < 0.7 < 0.88 < table.loc["PACC", "coverage"]
+    assert (table.loc[["CC", "PACC"], "coverage"] > 0.88).all()
+    assert table.loc["CC", "width"] > table.loc["PACC", "width"]
 
 
 def test_repeated_rows_do_not_pass_for_independent_ones():

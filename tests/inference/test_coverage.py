@@ -47,7 +47,7 @@ def test_a_rare_class(cov_type):
         scores = posteriors(seed + 1, 300, [0.6, 0.39, 0.01])[0]
         return model.quantify(scores, cov_type=cov_type, replicates=100, diagnose=False), 0.01
 
-    assert_covers(trial, widest=np.inf)
+    assert_covers(trial, widest=2)  # the boundary at 0 narrows the errors more than the intervals
 
 
 def test_the_share_among_these_very_rows():

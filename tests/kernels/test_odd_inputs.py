@@ -3,7 +3,7 @@
 A read outside an array seldom crashes an ordinary build; `tests/sanitize.sh` makes sure it does.
 """
 
-from contextlib import suppress
+import re
 from functools import cache, partial
 
 import numpy as np
@@ -41,6 +41,11 @@ ON_FEATURES = {
     "Auto": partial(pq.Auto, n_estimators=10, cv=2),
 }
 METHODS = ON_SCORES | ON_FEATURES
+REFUSALS = {
+    "constant": "Every (feature|symptom) is constant",
+    "scaled": "is constant|past ±1e",
+    "outliers": "infinite|past ±1e|overflow|missing",
+}
 EDGES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257]
 
 
@@ -78,7 +83,7 @@ def assert_shares(shares):
 
 
 def try_odd_problem(name, rng, kind):
-    """How many of three calls gave an answer."""
+    """Whether every call gave an answer. The only other outcome is a refusal that is listed."""
     many = name in ON_SCORES and name != "BayesianCC"  # the others would take too long
     k = rng.choice([2, 2, 3, 4, 5, 7, 8, 9, 17] if many else [2, 2, 3, 4])
     k = k if METHODS[name]().traits.multiclass else 2
@@ -89,24 +94,26 @@ def try_odd_problem(name, rng, kind):
     target = rows_for(name, odd_values(rng, target, kind))
     samples = [rng.integers(n_rows, size=size) for size in rng.choice(EDGES, 3)]
     options = {"weights": odd_weights(rng, n_rows), "replicates": 20, "diagnose": False}
-    answers = []
-    with suppress(ValueError):
+    try:
         model = METHODS[name]().fit(X, y, odd_weights(rng, len(y)))
-        answers.append(model.predict(target))
-        answers.append(model.predict_samples(target, samples))
+        answers = [model.predict(target), model.predict_samples(target, samples)]
         resampled = "bootstrap" in model.traits.cov_types
         result = model.quantify(target, cov_type="bootstrap" if resampled else None, **options)
-        answers.append(result.params.to_numpy())
-    for shares in answers:
+    except ValueError as error:
+        if kind in REFUSALS and re.search(REFUSALS[kind], str(error)):
+            return False
+        raise
+    for shares in (*answers, result.params.to_numpy()):
         assert_shares(shares)
-    return len(answers)
+    return True
 
 
 @pytest.mark.parametrize("name", METHODS)
 def test_odd_sizes_values_and_weights(name):
     rng = np.random.default_rng(list(name.encode()))
     kinds = ("plain", "ties", "constant", "scaled", "outliers") * (2 if name in ON_SCORES else 1)
-    assert sum(try_odd_problem(name, rng, kind) for kind in kinds) >= len(kinds)
+    answered = [try_odd_problem(name, rng, kind) for kind in kinds]
+    assert np.mean(answered) >= 0.6
 
 
 @cache

@@ -48,8 +48,8 @@ def on_features(method, n_jobs, **options):
 
 
 JOBS = {
-    "data.samples.dense_means": partial(sampled, pq.PCC, size=600),
-    "data.samples.sparse_means": partial(sampled, pq.CC, size=1600),
+    "design.samples.dense_means": partial(sampled, pq.PCC, size=600),
+    "design.samples.sparse_means": partial(sampled, pq.CC, size=1600),
     "matching.problems.minimise_quadratics": partial(sampled, pq.PACC, classes=20),
     "matching.problems.match_histograms": partial(sampled, pq.DMy),
     "matching.problems.maximise_likelihood": partial(sampled, pq.EMQ),
@@ -60,8 +60,8 @@ JOBS = {
     "methods.histograms.median_hellinger_share": partial(sampled, pq.HDy, classes=2),
     "methods.thresholds.median_adjusted_count": partial(sampled, pq.MS, classes=2, count=600),
     "methods.king_lu.profile_equations": partial(on_features, pq.KingLu, n_subsets=2),
-    "inference.surveys.draw_multipliers": partial(resampled, pq.PACC, weights=1.0 + np.arange(900)),
-    "inference.resamples.drawn_means": partial(resampled, pq.PACC),
+    "design.stratified.draw_multipliers": partial(resampled, pq.PACC, weights=1.0 + np.arange(900)),
+    "design.resamples.drawn_means": partial(resampled, pq.PACC),
     "inference.confusion.advance_chains": posterior,
 }
 

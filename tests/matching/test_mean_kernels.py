@@ -39,7 +39,9 @@ def test_features_are_weighted_class_means(representation, formula, form, monkey
     monkeypatch.setattr(pairwise, "WORK_PER_CALL", 1)  # several blocks
     monkeypatch.setattr(pairwise, "PAIRS_PER_BLOCK", 20_000)
     members = np.eye(3)[Y] * WEIGHTS[:, None]
-    found = representation.fit(Labelled.build(form(X), Y, WEIGHTS)).transform(form(TARGET))
+    found = representation.fit(Labelled.build(form(X), Y, sample_weight=WEIGHTS)).transform(
+        form(TARGET)
+    )
     assert_allclose(found, formula(TARGET, X) @ members / members.sum(axis=0), rtol=1e-10)
 
 
@@ -48,7 +50,7 @@ def test_features_are_weighted_class_means(representation, formula, form, monkey
 @pytest.mark.parametrize(("representation", "formula"), FORMULAS, ids=[str(r) for r, _ in FORMULAS])
 def test_held_out_features_leave_the_unit_out(representation, formula, clusters, form, monkeypatch):
     monkeypatch.setattr(pairwise, "WORK_PER_CALL", 1)
-    data = Labelled.build(form(X), Y, WEIGHTS, clusters=clusters)
+    data = Labelled.build(form(X), Y, sample_weight=WEIGHTS, clusters=clusters)
     units = np.arange(len(X)) if clusters is None else clusters
     others, members = units[:, None] != units, np.eye(3)[Y] * WEIGHTS[:, None]
     expected = (formula(X, X) * others) @ members / (others @ members)

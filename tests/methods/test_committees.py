@@ -176,7 +176,7 @@ def test_only_categories_new_to_all_the_rows_are_reported():
     model = ensemble(pq.PACC(cv=2), size=4, max_sample_size=100).fit(table, Y)
     assert not model.quantify(table).warnings
     with pytest.warns(pq.DataWarning, match="'new'"):
-        model.predict(table.assign(kind="new"))
+        model.predict(table.replace({"kind": {"x": "new"}}))
 
 
 def test_nested_and_with_a_validation_set():

@@ -131,7 +131,7 @@ def test_other_columns_are_cut_at_the_training_median_or_refused_by_name():
     with pytest.raises(ValueError, match="'days'"):
         estimate(rows, target, binarize=None)
     with pytest.raises(ValueError, match="'s0' were 0 or 1"):
-        estimate(rows, target.assign(s0=9))
+        estimate(rows, target.assign(s0=target["s0"] * 9))
 
 
 def test_sparse_word_counts_and_texts_act_as_indicators():

@@ -98,6 +98,9 @@ def test_hdx_recognises_distinct_classes_from_few_rows(seed):
 def test_being_missing_is_evidence(method):
     values, y = np.tile([0.0, 1.0, np.nan, np.nan], 50)[:, None], np.tile([0, 0, 1, 1], 50)
     target = np.array([0, 1, *[np.nan] * 6])[:, None]
+    values, target = (
+        np.insert(own, 1, np.arange(len(own)) % 2, axis=1) for own in (values, target)
+    )
     assert_allclose(method().fit(values, y).predict(target), [0.25, 0.75], atol=1e-6)
 
 

@@ -172,7 +172,7 @@ def test_columns_are_matched_by_name(name):
 
 
 def test_sparse_rows(name):
-    rows, target = (sparse.csr_array(np.where(values > 1, values, 0)) for values in (X, TARGET))
+    rows, target = (sparse.csr_array(np.where(values > 0.5, values, 0)) for values in (X, TARGET))
     assert_recovers(name, make(name).fit(rows, Y), target, HIDDEN)
 
 

@@ -41,7 +41,7 @@ def test_a_bag_is_read_in_order_of_its_posteriors_as_slices_of_equal_weight():
 
 
 def test_bags_have_uniform_shares_and_follow_the_weights():
-    data = Labelled.build(np.zeros((4, 1)), [0, 0, 1, 2], [3, 1, 1, 1])
+    data = Labelled.build(np.zeros((4, 1)), [0, 0, 1, 2], sample_weight=[3, 1, 1, 1])
     bags, truth = draw_bags(np.random.default_rng(0), data, 2000, 50)
     drawn = bags.means(np.eye(4))
     assert_allclose(drawn @ np.eye(3)[data.labels], truth)

@@ -14,7 +14,7 @@ pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore::pyquant.PyquantWarning")
 
 SMALL = {"word_size": 8, "hidden_size": 12, "embedding_size": 6, "dropout": 0.1}
-QUICK = SMALL | {"learning_rate": 0.03, "epochs": 8}
+QUICK = SMALL | {"learning_rate": 0.02, "epochs": 20, "batch_size": 16}
 
 
 def texts(seed, count, share=0.5):

@@ -19,6 +19,6 @@ def test_a_frozen_classifiers_names_count_after_a_fit_on_an_array():
 def test_a_label_left_among_the_features_is_reported():
     X, y = blobs(0, 100, [0.5, 0.5])
     table = pd.DataFrame(X).add_prefix("x").assign(cause=y)
-    with pytest.warns(pq.DataWarning, match="'cause' is also a column"):
+    with pytest.warns(pq.DataWarning, match="'cause' gives away the label"):
         pq.PACC().fit(table, table.cause)
     assert not pq.PACC().fit(table, "cause").warnings_

@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
 from pyquant.design.labelled import Labelled
+from pyquant.design.training import Reading
 from pyquant.scores.calibration import Stack
 from pyquant.scores.forest import Forest, grow_forest
 from pyquant.scores.linear import Logistic, choose_penalty
@@ -45,7 +46,8 @@ def test_no_tree_scores_a_row_whose_twin_it_saw(apart):
     rows, labels = rng.normal(size=(150, 3)).repeat(2, axis=0), rng.integers(2, size=150).repeat(2)
     clusters = np.arange(300) // 2 if apart == "clusters" else None
     folds = list(KFold(3).split(rows)) if apart == "folds" else None
-    votes = grow_forest(Labelled.build(rows, labels, clusters=clusters), 30, folds, 0, None)[1]
+    data = Labelled.build(rows, labels, Reading(by_position=True), clusters=clusters)
+    votes = grow_forest(data, 30, folds, 0, None)[1]
     assert (votes.argmax(axis=1) == labels).mean() < 0.65
 
 

@@ -17,10 +17,11 @@ from support import saved
 def main():
     record = saved.KEPT / "expected.json"
     expected = json.loads(record.read_text()) if record.exists() else {}
-    for name in saved.MODELS:
+    for name in (*saved.MODELS, *saved.TASKS):
         if not (path := saved.KEPT / f"{name}.pyquant").exists():
-            saved.fitted(name).save(path)
-            expected[name] = saved.fitted(name).predict(saved.target(name)).tolist()
+            model = saved.TASKS[name][0]() if name in saved.TASKS else saved.fitted(name)
+            model.save(path)
+            expected[name] = saved.prediction(name, model).tolist()
     for name, make in saved.RESULTS.items():
         if not (path := saved.KEPT / f"{name}.result.json").exists():
             make().to_json(path)

@@ -31,7 +31,7 @@ def test_a_kept_model_gives_the_shares_that_it_gave(name):
         pytest.importorskip(saved.requirement(name))
     model = load(saved.KEPT / f"{name}.pyquant")
     tolerance = 0.005 if name == "BayesianCC" else 1e-5  # chains part ways on a last digit
-    assert_allclose(model.predict(saved.target(name)), EXPECTED[name], atol=tolerance)
+    assert_allclose(saved.prediction(name, model), EXPECTED[name], atol=tolerance)
 
 
 @pytest.mark.parametrize("path", RESULT_FILES, ids=lambda path: path.stem)

@@ -133,12 +133,14 @@ def test_a_loaded_model_saves_to_the_same_bytes(path, tmp_path):
 
 
 def test_the_fits_warnings_and_drawn_seed_are_kept(path):
-    model = pq.PACC(random_state=np.random.default_rng()).fit(X, np.array(["a", "A"])[Y])
+    model = pq.PACC(random_state=np.random.default_rng()).fit(
+        X, np.where(np.arange(len(Y)) < 3, "A", np.array(["a", "b"])[Y])
+    )
     save(pickle.loads(pickle.dumps(model)), path)
     ours, theirs = (m.quantify(X, cov_type="bootstrap", replicates=20) for m in (load(path), model))
     assert_allclose(ours.bse, theirs.bse)
     assert isinstance(ours.warnings[0], pq.DataWarning)
-    assert "counted separately" in str(ours.warnings[0])
+    assert "They are merged" in str(ours.warnings[0])
     with pytest.raises(ValueError, match="needs the training rows"):
         load(path).quantify(X, cov_type="refit")
 
@@ -210,8 +212,8 @@ def test_pickles_are_never_run(path, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ('"version": 1', '"version": 2'),
-        ('"method": "PACC"', '"method": "os.getcwd"'),
+        ('"version": 2', '"version": 99'),
+        ('"method": "PACC"', '"method": "getcwd"'),
         ('"type": "outputs"', '"type": "os.getcwd"'),
         ('"cv":', '"folds":'),
         ('"wanted":', '"__class__":'),

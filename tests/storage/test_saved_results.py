@@ -60,5 +60,5 @@ def test_damaged_and_newer_files():
     for damaged in (text[:-40], "[1]", '{"a": 1}', text.replace('"shape": [3]', '"shape": [4]', 1)):
         with pytest.raises(ValueError, match="damaged, or is no pyquant result"):
             from_json(damaged)
-    with pytest.raises(ValueError, match=r"newer pyquant.*version 2"):
-        from_json(text.replace('"version": 1', '"version": 2'))
+    with pytest.raises(ValueError, match=r"newer pyquant.*version 99"):
+        from_json(text.replace('"version": 2', '"version": 99'))

@@ -1,6 +1,5 @@
 """Simulated classes with known shares, and the real tables beside the checkout."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -31,12 +30,12 @@ def shares_of(y, n_classes):
 
 
 def real_path(name):
-    """A file of real data. Without it the test is skipped, except in CI."""
+    """A file of real data. The test is skipped in a clone that has none beside it."""
     path = REAL_DATA / name
     if not path.exists():
-        if os.environ.get("CI"):
+        if REAL_DATA.exists():
             pytest.fail(f"{path} is missing")
-        pytest.skip(f"{path} is missing")
+        pytest.skip("the real data sets are not beside the clone")
     return path
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 import pyquant as pq
@@ -100,6 +100,11 @@ SPECIAL = {
         lambda *_: pq.Ensemble(pq.OneVsAll(pq.HDy(bins=4, cv=2)), size=2, policy=metrics.ae),
         {},
     ),
+    "search": (
+        "numbers",
+        lambda *_: pq.evaluation.GridSearch(pq.DMy(cv=2), {"bins": [2, 4]}, n_samples=5),
+        {},
+    ),
     **{
         name: ("mixed", lambda *_, name=name: getattr(tasks, name)(order=ORDER, cv=2), {})
         for name in ORDINAL
@@ -188,7 +193,36 @@ def _causes():
     return epi.cause_fractions(gold, deaths, method=pq.PACC(cv=2), by="sex")
 
 
+def _task(estimator, outcome, **options):
+    table = deaths(0, 120, [0, 0.5, 0.5])
+    return estimator.fit(_numbers(table), table[outcome], **options)
+
+
+def _votes():
+    ring = np.column_stack([np.arange(60), (np.arange(60) + 1) % 60])
+    return tasks.EgoVote(hops=2).fit(ring, {n: "ab"[n // 40] for n in range(0, 60, 2)})
+
+
+# name: (a function that gives the fitted estimator, and one that gives its prediction)
+TASKS = {
+    "ClassTotals": (
+        lambda: _task(tasks.ClassTotals(cv=2), "cause", costs=np.arange(120) % 7),
+        lambda model: model.predict(_numbers(_target_table()), _target_table()["w"]),
+    ),
+    "RS": (
+        lambda: _task(tasks.RS(LinearRegression()), "w"),
+        lambda model: np.array(model.predict(_numbers(_target_table()))),
+    ),
+    "EgoVote": (_votes, lambda model: model.predict()),
+}
+
+
+def prediction(name, model):
+    return TASKS[name][1](model) if name in TASKS else model.predict(target(name))
+
+
 RESULTS = {
+    "factored": lambda: fitted("PACC").quantify(target("PACC"), by=_target_table()["fever"]),
     "shares": lambda: fitted("PACC").quantify(target("PACC")),
     "groups": lambda: _grouped(cov_type="bootstrap", replicates=30),
     "difference": lambda: _grouped().difference(),

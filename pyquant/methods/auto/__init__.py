@@ -14,7 +14,7 @@ from pyquant.data.record_columns import without_identifiers
 from pyquant.data.tables import as_table
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.target import Target, TargetColumns
+from pyquant.design.target import Target, TargetDesign
 from pyquant.equation import Traits
 from pyquant.errors import mute_warnings
 from pyquant.inference.request import Request, Uncertainty
@@ -77,7 +77,7 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
         cov_type: str | None = None,
         replicates: int | None = None,
         diagnose: bool = True,
-        **design: Unpack[TargetColumns],
+        **design: Unpack[TargetDesign],
     ) -> Result:
         """The class shares of `X`, with standard errors and intervals.
 
