@@ -68,9 +68,8 @@ def observations(X: Table, positions: Ints, labels: Ints, keys: list[Ints], leas
     expected = _expected_ties(even[first], odd[first], patterns[first], classes)
     rare = expected < RARE_TIE
     repeats, by_chance = (np.bincount(classes, own * rare) for own in (counts > 1, expected))
-    copied = repeats > np.maximum(
-        3 * by_chance + 3 * np.sqrt(by_chance), least * np.bincount(classes)
-    )
+    allowed = np.maximum(least * np.bincount(classes), 2)
+    copied = repeats > np.maximum(3 * by_chance + 3 * np.sqrt(by_chance), allowed)
     factors = np.zeros(n_classes, dtype=np.int64)
     np.gcd.at(factors, classes, counts)
     factors[np.bincount(classes) < FEWEST_PATTERNS] = 1

@@ -12,6 +12,7 @@ from pyquant.errors import DataWarning, warn
 ROWS_LOOKED_AT = 5000
 FEWEST_VALUES = 10  # fewer could all be missing, or all extreme, by chance
 LEAST_USABLE = 0.1
+SELDOM_ASKED = 0.05  # such a column is empty in nearly all the training rows too
 FEW_LEVELS = 20  # more could be names
 
 
@@ -56,7 +57,8 @@ class Inputs:
                 continue
             values = X.iloc[:, place].dropna()
             if len(values) <= LEAST_USABLE * filled * len(X):
-                found[name] = "is empty in the target, or nearly"
+                if filled > SELDOM_ASKED:
+                    found[name] = "is empty in the target, or nearly"
             elif _familiar(values, known) <= LEAST_USABLE * len(values):
                 found[name] = "has values in the target that lie outside those of the training rows"
         return found

@@ -29,11 +29,13 @@ class Reading:
     `columns` is what the model makes of a frame: "any" if pyquant encodes it, "numbers" if a
     user's estimator does, and "fixed" if every column has a set meaning. `scores` is whether they
     are another model's outputs. `by_position` is whether `cv` refers to the rows as they stand.
+    `linear` is whether the user's model is one, and so cannot remember a row.
     """
 
     columns: str = "any"
     scores: bool = False
     by_position: bool = False
+    linear: bool = False
 
 
 class TrainingDesign(TypedDict, total=False):
@@ -132,7 +134,7 @@ class TrainingRows:
             labels, keys = 0 * labels, [labels, *keys]
         # Rounded scores tie within a class more often than anything else in them can show.
         rounded = reading.scores or self.X.shape[1:] == (1,)
-        least = 10 * copies.LEAST_COPIES if rounded else copies.LEAST_COPIES
+        least = 10 * copies.LEAST_COPIES if rounded or reading.linear else copies.LEAST_COPIES
         return copies.observations(self.X, rows, pd.factorize(labels)[0], keys, least)
 
     @property

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from pyquant._typing import Array, Floats, Matrix, Table
@@ -97,7 +98,13 @@ def reading_of(*estimators: BaseEstimator, **more: Any) -> Reading:
         "fixed" if scores or picks_columns else "any" if encoded else "numbers",
         scores,
         any(isinstance(cv, Iterable | PredefinedSplit | TimeSeriesSplit) for cv in folds),
+        bool(models) and all(map(_is_linear, models)),
     )
+
+
+def _is_linear(model: Any) -> bool:
+    last = model[-1] if isinstance(model, Pipeline) else model
+    return type(last).__module__.startswith("sklearn.linear_model.")
 
 
 def fit_output_scorer(

@@ -230,3 +230,13 @@ def test_the_interval_of_a_plain_total_holds_the_true_total():
     result = pq.tasks.CT().fit(TRAIN, "label").quantify(TARGET, np.ones(1500), replicates=50)
     assert result.params["yes"] > 450
     assert holds(result, 300)
+
+
+def test_a_question_seldom_asked_may_be_empty_for_a_saved_model(tmp_path):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=1000)
+    rows = pd.DataFrame({"x": rng.normal(2 * y), "seldom": rng.normal(size=1000)})
+    rows.loc[40:, "seldom"] = np.nan
+    pq.PACC().fit(rows, y).save(tmp_path / "model")
+    shares = pq.load(tmp_path / "model").predict(rows.assign(seldom=np.nan))
+    assert shares[1] == pytest.approx(y.mean(), abs=0.02)

@@ -94,7 +94,7 @@ test_that("formulas ask a new table only for what they use", {
   expect_error(predict(pacc(y ~ a + b, train), new["b"]), "missing: 'a'")
   expect_error(pacc(y ~ a * b, train), "Interactions")
   expect_error(pacc(y ~ y + a, train), "cannot also be a feature")
-  expect_warning(pacc(y ~ ., transform(train, id = 1:300)), "- `id` in the formula")
+  expect_warning(pacc(y ~ ., transform(train, id = 1:300)), "'id' .* is left out")
   expect_warning(quantify(pacc(y ~ ., train), new, weights = ~w), "weight 'w' as a feature")
 })
 

@@ -16,13 +16,10 @@ test_that("a scikit-learn classifier survives", {
   expect_identical(predict(restarted(fit), new), predict(fit, new))
 })
 
-test_that("an estimator with no file format is fitted again with its seed", {
+test_that("a regressor is stored as its file, with its seed", {
   fit <- quantifier(a ~ b + y, train, method = "ARS", random_state = NULL)
-  expect_output(print(fit), "holds the training rows")
+  expect_false(is.null(fit$saved))
   expect_identical(numbers(quantify(restarted(fit), new)), numbers(quantify(fit, new)))
-  older <- restarted(fit)
-  older$version <- "0.0.1"
-  expect_warning(predict(older, new), class = "pyquant_storage_warning")
 })
 
 test_that("what the first release stored still works", {
