@@ -85,7 +85,7 @@ def validate_sites(
 
 def gold_features(gold: Any, cause: str, exclude: Any) -> tuple[pd.DataFrame, Array, Ints]:
     """The symptoms, the causes, and each death's position among those."""
-    gold = as_deaths("gold", gold, as_names(exclude), cause)
+    gold = as_deaths("gold", gold, [cause, *as_names(exclude)])
     features = shared_symptoms(gold, gold, as_names(exclude), cause)[0]
     return features, *encode_labels(gold[cause], name=cause)
 
