@@ -14,11 +14,10 @@ from pyquant.engine.fitted import Fitted
 from pyquant.equation import Equation, Moments
 from pyquant.inference.request import Request
 from pyquant.matching.constraints import Constraints
-from pyquant.streaming.blocks import Block, BlockReader, group_keys
-from pyquant.streaming.likelihood import Likelihood
+from pyquant.streaming.blocks import Block, BlockReader
+from pyquant.streaming.likelihood import GroupedDensities, Likelihood
 from pyquant.streaming.sources import Blocks, open_blocks
 from pyquant.streaming.spread import spread_from_sums
-from pyquant.streaming.sums import Cells
 from pyquant.streaming.tallies import Tally
 
 
@@ -50,31 +49,20 @@ def request_from_chunks(
     model, reduction = fitted.equation, fitted.equation.reduction
     if problem := obstacle(model, cov_type):
         raise ValueError(problem)
-    read, iterates = (
-        BlockReader(fitted.scorer, model.embed, fitted.blank, True),
-        reduction == "likelihood",
-    )
-    with open_blocks(X, columns, read, keep=iterates) as blocks:
-        summaries: dict[str, Callable[[Block], Tally]] = {
-            "counts": Tally.of_codes,
-            "means": partial(
-                Tally.of_features, resampled=cov_type == "bootstrap", estimand=estimand
-            ),
-            "likelihood": _tally_weights,
-        }
-        tally = first = blocks.reduce(summaries[str(reduction)], Tally.merge)
-        first.remarks.warn()
-        first.target.check_size(len(model.classes_))
-        if (
-            fitted.inputs
-            and first.excerpt
-            and (unusable := fitted.inputs.unusable(first.excerpt.X))
-        ):
-            refuse_unusable(unusable)
-        if iterates:
-            request, tally = _maximise(fitted, blocks, first, estimand, cov_type is not None)
-        else:
-            request = fitted.request(first.rows, first.target, estimand, replicates)
+    source = open_blocks(X, columns, BlockReader(fitted.scorer, model.embed, fitted.blank, True))
+    if reduction == "likelihood":
+        condense = partial(GroupedDensities.of, cast(LikelihoodEquation, model).class_densities)
+        summarise = partial(_tally_weights, model.sums)
+        with source.reduce_and_keep(summarise, Tally.merge, condense) as (first, kept):
+            _check(fitted, first)
+            request, tally = _maximise(fitted, kept, first, estimand, cov_type is not None)
+    else:
+        means = partial(Tally.of_features, resampled=cov_type == "bootstrap", estimand=estimand)
+        tally = first = source.reduce(
+            Tally.of_codes if reduction == "counts" else means, Tally.merge
+        )
+        _check(fitted, first)
+        request = fitted.request(first.rows, first.target, estimand, replicates)
     pooled = reduction == "means" and tally.products is None
     if pooled and estimand == "sample" and tally.target.design.is_uneven:
         raise ValueError(
@@ -104,23 +92,28 @@ def obstacle(model: Equation, cov_type: str | None, counted: bool = False) -> st
     return None
 
 
-def _tally_weights(block: Block) -> Tally:
-    return Tally.of_features(replace(block, rows=np.empty((len(block.keys), 0))))
+def _check(fitted: Fitted, tally: Tally) -> None:
+    tally.remarks.warn()
+    tally.target.check_size(fitted.validation.n_classes)
+    if fitted.inputs and tally.excerpt and (unusable := fitted.inputs.unusable(tally.excerpt.X)):
+        refuse_unusable(unusable)
+
+
+def _tally_weights(sums: Callable[[Matrix, Floats], Floats], block: Block) -> Tally:
+    weights = Tally.of_features(replace(block, rows=np.empty((len(block.keys), 0))))
+    return weights.with_group_sums(block, sums)
 
 
 def _maximise(
     fitted: Fitted, blocks: Blocks, first: Tally, estimand: str, with_errors: bool
 ) -> tuple[Request, Tally]:
-    model = cast(LikelihoodEquation, fitted.equation)
-    target, keys = first.target, first.cells.keys
-    spelt = np.unique(Cells.of(keys[group_keys(keys)]).codes, return_index=True)[1]
+    model, target = cast(LikelihoodEquation, fitted.equation), first.target
     likelihood = Likelihood(
         blocks,
-        model.class_densities,
-        keys[group_keys(keys)].iloc[spelt],
-        target.codes[spelt],
+        *first.spellings,
         np.array([design.weights.sum() for design in target.group_designs]),
         np.array([design.effective_size for design in target.group_designs]),
+        first.group_means,
     )
     request = Request(
         equation=_Ratios(model) if with_errors else model,
@@ -130,6 +123,7 @@ def _maximise(
         training=fitted.validation,
         estimand=estimand,
         adjusted=True,
+        means=likelihood.means,
     )
     tally = likelihood.tally_of_ratios(request.interior) if with_errors else first
     return replace(request, rows=tally.rows, target=tally.target), tally

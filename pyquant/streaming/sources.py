@@ -3,10 +3,11 @@
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import count
-from typing import IO, Any, Protocol, TypeVar
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,35 +21,29 @@ Merge = Callable[[list[Part]], Part]
 
 
 class Blocks(Protocol):
-    """Scored chunks. An empty chunk gives None, which neither function is shown."""
+    """Scored chunks. An empty chunk gives None, which no function is shown."""
 
     def reduce(self, summarise: Callable[[Any], Part], merge: Merge[Part]) -> Part: ...
 
 
-@contextmanager
-def open_blocks(X: Any, columns: dict[str, Any], read: Read, keep: bool) -> Iterator[Blocks]:
-    """`reduce` can be called more than once only with `keep`. `columns` are per-row arguments."""
+class Source(Blocks, Protocol):
+    """Blocks that can be read once."""
+
+    def reduce_and_keep(
+        self, summarise: Callable[[Any], Part], merge: Merge[Part], condense: Callable[[Any], Any]
+    ) -> AbstractContextManager[tuple[Part, Blocks]]:
+        """Also gives what `condense` makes of each block, to be read any number of times."""
+
+
+def open_blocks(X: Any, columns: dict[str, Any], read: Read) -> Source:
+    """`columns` are per-row arguments."""
     if not isinstance(X, Iterator):
-        yield _partitions(X, columns, read, keep)
-        return
+        return _partitions(X, columns, read)
     for name, value in columns.items():
         if not _names_columns(value):
             raise ValueError(f"With an iterator of chunks, {name} must name a column of theirs.")
     blocks = (read(chunk, columns, n) for n, chunk in zip(count(), progress(X, "Chunks")))
-    if not keep:
-        yield _Iterated(lambda: blocks)
-        return
-    with tempfile.TemporaryFile() as file:
-        written = 0
-        for block in blocks:
-            pickle.dump(block, file, pickle.HIGHEST_PROTOCOL)
-            written += 1
-        yield _Iterated(lambda: _read_back(file, written))
-
-
-def _read_back(file: IO[bytes], written: int) -> Iterator[Any]:
-    file.seek(0)
-    return (pickle.load(file) for _ in range(written))
+    return _Iterated(lambda: blocks)
 
 
 def _names_columns(value: Any) -> bool:
@@ -68,6 +63,24 @@ class _Iterated:
                 parts = [_merge(merge, parts)]
         return _require_rows(_merge(merge, parts))
 
+    @contextmanager
+    def reduce_and_keep(
+        self, summarise: Callable[[Any], Part], merge: Merge[Part], condense: Callable[[Any], Any]
+    ) -> Iterator[tuple[Part, Blocks]]:
+        with tempfile.TemporaryFile() as file:
+
+            def keep_and_summarise(block: Any) -> Part:
+                pickle.dump(condense(block), file, pickle.HIGHEST_PROTOCOL)
+                return summarise(block)
+
+            def read_back() -> Iterator[Any]:
+                file.seek(0)
+                while file.tell() < end:
+                    yield pickle.load(file)
+
+            total, end = self.reduce(keep_and_summarise, merge), file.tell()
+            yield total, _Iterated(read_back)
+
 
 @dataclass(frozen=True)
 class _Partitioned:
@@ -76,17 +89,50 @@ class _Partitioned:
     blocks: list[Any]
 
     def reduce(self, summarise: Callable[[Any], Part], merge: Merge[Part]) -> Part:
+        return _require_rows(self._total(summarise, merge).compute())
+
+    @contextmanager
+    def reduce_and_keep(
+        self, summarise: Callable[[Any], Part], merge: Merge[Part], condense: Callable[[Any], Any]
+    ) -> Iterator[tuple[Part, Blocks]]:
+        import dask
+
+        kept, total = self._map(condense), self._total(summarise, merge)
+        if hasattr(dask.base.get_scheduler(collections=kept), "__self__"):  # a cluster's client
+            total, *kept = dask.persist(total, *kept)
+            yield _require_rows(total.compute()), _Partitioned(kept)
+            return
+        # Unlike a cluster's workers, Dask's local schedulers never move anything to disk.
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [Path(folder, str(number)) for number in range(len(kept))]
+            total = dask.compute(total, *map(dask.delayed(_write), paths, kept))[0]
+            yield _require_rows(total), _Partitioned(list(map(dask.delayed(_load), paths)))
+
+    def _map(self, function: Callable[[Any], Any]) -> list[Any]:
         from dask import delayed
 
-        shared = delayed(summarise, traverse=False)
-        parts = [delayed(_summarise)(shared, block) for block in self.blocks]
+        shared = delayed(function, traverse=False)
+        return [delayed(_summarise)(shared, block) for block in self.blocks]
+
+    def _total(self, summarise: Callable[[Any], Part], merge: Merge[Part]) -> Any:
+        from dask import delayed
+
+        parts = self._map(summarise)
         while len(parts) > 1:
             starts = range(0, len(parts), MERGED_AT_ONCE)
             parts = [delayed(_merge)(merge, parts[i : i + MERGED_AT_ONCE]) for i in starts]
-        return _require_rows(parts[0].compute())
+        return parts[0]
 
 
-def _partitions(X: Any, columns: dict[str, Any], read: Read, keep: bool) -> _Partitioned:
+def _write(path: Path, block: Any) -> None:
+    path.write_bytes(pickle.dumps(block, pickle.HIGHEST_PROTOCOL))
+
+
+def _load(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())
+
+
+def _partitions(X: Any, columns: dict[str, Any], read: Read) -> _Partitioned:
     import dask
 
     chunks = _delayed_rows(X)
@@ -99,7 +145,7 @@ def _partitions(X: Any, columns: dict[str, Any], read: Read, keep: bool) -> _Par
         dask.delayed(_read)(shared, chunk, {name: own[n] for name, own in per_chunk.items()}, n)
         for n, chunk in enumerate(chunks)
     ]
-    return _Partitioned(list(dask.persist(*blocks)) if keep else blocks)
+    return _Partitioned(blocks)
 
 
 def _delayed_rows(X: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """What is kept of the rows: sums for each cell of the design, which then stands in for them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -8,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pyquant._typing import Array, Floats, Matrix
+from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.data.checks import generator, listing
 from pyquant.design.stratified import StratifiedDesign
 from pyquant.design.target import Target
 from pyquant.matching.representations import dense
 from pyquant.streaming.blocks import BY, CLUSTER, STRATUM, Block, Excerpt, Remarks, group_keys
-from pyquant.streaming.sums import Cells, KeyedSums, check_size
+from pyquant.streaming.sums import Cells, KeyedSums, check_size, positions_in
 
 MAX_SQUARED_WIDTH = 500  # wider features are dealt into batches instead
 BATCHES = 400
@@ -50,6 +51,8 @@ class Tally:
         Σ count, Σ w², Σ w and Σ w x, for the features x of the rows.
     products
         Σ w² (1, x)(1, x)', flattened, for each group and stratum. None if it is not kept.
+    group_sums
+        `Equation.sums` of each group, if they are kept.
     """
 
     cells: KeyedSums
@@ -57,6 +60,7 @@ class Tally:
     excerpt: Excerpt | None
     remarks: Remarks
     observed: float
+    group_sums: KeyedSums | None = None
 
     @classmethod
     def of_codes(cls, block: Block) -> Self:
@@ -80,6 +84,11 @@ class Tally:
                 keys = keys.drop(columns=STRATUM, errors="ignore")
         return cls._of(block, keys, block.rows, None)
 
+    def with_group_sums(self, block: Block, sums: Callable[[Matrix, Floats], Floats]) -> Self:
+        groups = Cells.of(block.keys[group_keys(block.keys)])
+        values = [sums(block.rows[own], block.weights.total[own]) for own in groups.members()]
+        return replace(self, group_sums=KeyedSums(groups.keys, np.array(values)))
+
     @classmethod
     def _of(cls, block: Block, keys: pd.DataFrame, x: Matrix, products: KeyedSums | None) -> Self:
         cells, weights = Cells.of(keys), block.weights
@@ -98,13 +107,30 @@ class Tally:
     def merge(cls, parts: list[Self]) -> Self:
         products = [part.products for part in parts if part.products is not None]
         excerpts = [part.excerpt for part in parts if part.excerpt is not None]
+        group_sums = [part.group_sums for part in parts if part.group_sums is not None]
         return cls(
             KeyedSums.merge([part.cells for part in parts]),
             KeyedSums.merge(products) if products else None,
             Excerpt.merge(excerpts) if excerpts else None,
             Remarks.merge([part.remarks for part in parts]),
             sum(part.observed for part in parts),
+            KeyedSums.merge(group_sums) if group_sums else None,
         )
+
+    @cached_property
+    def spellings(self) -> tuple[pd.DataFrame, Ints]:
+        """Each way in which a group's keys were spelt, and the group that it is."""
+        keys = self.cells.keys[group_keys(self.cells.keys)]
+        first = np.unique(Cells.of(keys).codes, return_index=True)[1]
+        return keys.iloc[first], self.target.codes[first]
+
+    @cached_property
+    def group_means(self) -> Floats:
+        assert self.group_sums is not None
+        (keys, codes), target = self.spellings, self.target
+        sums = np.zeros((target.n_groups, self.group_sums.values.shape[1]))
+        np.add.at(sums, codes[positions_in(keys, self.group_sums.keys)], self.group_sums.values)
+        return sums / np.bincount(target.codes, target.design.weights)[:, None]
 
     @cached_property
     def rows(self) -> Array:

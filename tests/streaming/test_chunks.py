@@ -180,3 +180,23 @@ def test_memory_does_not_grow_with_the_chunks(method):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_a_likelihood_method_gets_the_group_means_that_it_asks_for():
+    seen = []
+
+    class Squares(pq.EMQ):
+        def sums(self, rows, weights):
+            return weights @ rows**2
+
+        def maximise(self, likelihood):
+            seen.append(likelihood.means)
+            return super().maximise(likelihood)
+
+    model = Squares().fit(TARGET[["a", "b", "c"]], TARGET.label)
+    model.quantify(chunks(TARGET), by="region", weights="w")
+    expected = [
+        np.average(model.fitted_.rows(own) ** 2, axis=0, weights=own.w)
+        for _, own in TARGET.groupby("region")
+    ]
+    assert_allclose(seen[0], expected)

@@ -2,7 +2,9 @@
 
 import os
 import signal
+import tempfile
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -45,6 +47,27 @@ def test_frames(client, method):
         result = model.quantify(frame, **DESIGN | {"weights": 2 * frame.w})
     assert_same(result, model.quantify(TARGET, **DESIGN))
     assert sum("_read" in str(task["key"]) for task in tasks.data) == 7  # scored once, by workers
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "sync"])
+def test_without_a_cluster_densities_wait_on_disk(scheduler, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    read, files = [], []
+
+    class Watched(pq.EMQ):
+        def maximise(self, likelihood):
+            files.extend(tmp_path.glob("*/*"))
+            return super().maximise(likelihood)
+
+    def note(partition):
+        read.append(len(partition))
+        return partition
+
+    model, frame = Watched().fit(X, Y), dd.from_pandas(TARGET, npartitions=7)
+    with dask.config.set(scheduler=scheduler):
+        result = model.quantify(frame.map_partitions(note, meta=frame._meta), **DESIGN)
+    assert_same(result, model.quantify(TARGET, **DESIGN))
+    assert (sum(read), len(files), list(tmp_path.iterdir())) == (len(TARGET), 7, [])
 
 
 def test_arrays(client):
