@@ -7,14 +7,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from pyquant._typing import Floats, Matrix, Table
+from pyquant._typing import Floats, Matrix
 from pyquant.data.inputs import refuse_unusable
 from pyquant.design.base import Design
 from pyquant.engine.fitted import Fitted
 from pyquant.equation import Equation, Moments
 from pyquant.inference.request import Request
 from pyquant.matching.constraints import Constraints
-from pyquant.streaming.blocks import Block, BlockReader
+from pyquant.streaming.blocks import Block, BlockReader, group_keys
 from pyquant.streaming.likelihood import GroupedDensities, Likelihood
 from pyquant.streaming.sources import Blocks, open_blocks
 from pyquant.streaming.spread import spread_from_sums
@@ -41,8 +41,8 @@ def request_from_chunks(
     cov_type: str | None,
     replicates: int | None,
     diagnose: bool,
-) -> tuple[Request, tuple[Table, Matrix, Design] | None]:
-    """Also gives some rows, their scores and their design, for the test of label shift.
+) -> tuple[Request, tuple[Any, ...] | None]:
+    """Also gives some rows, with their scores, design and groups, for the test of label shift.
 
     A `cov_type` of None asks for the estimates alone.
     """
@@ -70,8 +70,9 @@ def request_from_chunks(
             "Pass the table whole, or use PACC with its default cov_type."
         )
     spread = None if tally.products is None else partial(spread_from_sums, tally)
-    some = first.excerpt if diagnose else None
-    tested = None if some is None else (some.X, some.scores, some.design())
+    tested = None
+    if diagnose and (some := first.excerpt):
+        tested = (some.X, some.scores, some.design(), some.keys[group_keys(some.keys)])
     return replace(request, spread=spread), tested
 
 
