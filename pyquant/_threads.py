@@ -1,7 +1,8 @@
 """How many threads a kernel or a matrix product gets."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from threading import Lock
 
@@ -15,23 +16,39 @@ BRIEF_PRODUCT = (1e4, 1e7)  # multiplications that BLAS may share out, though on
 
 _controller = cache(ThreadpoolController)
 _limiting = Lock()  # the limit is the process's, and overlapping ones would restore it wrongly
+_allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
 
 
 def thread_count(n_jobs: int | None, work: float) -> int:
-    """At most `n_jobs`; without it, what OMP_NUM_THREADS or threadpoolctl allows."""
+    """At most `n_jobs`; without it, what `limited_to`, OMP_NUM_THREADS or threadpoolctl allows."""
     if work < 2 * WORK_PER_THREAD:
         return 1
+    n_jobs = _allowed.get() if n_jobs is None else n_jobs
     allowed = thread_limit() if n_jobs is None else effective_n_jobs(n_jobs)
     return max(1, min(allowed, int(work // WORK_PER_THREAD)))
 
 
 @contextmanager
-def blas_threads_for(work: float) -> Iterator[None]:
+def limited_to(n_jobs: int | None) -> Iterator[None]:
+    """Carry a model's `n_jobs` to its stored parts, which hold no options."""
+    token = _allowed.set(_allowed.get() if n_jobs is None else n_jobs)
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
+
+
+def blas_threads_for(work: float) -> AbstractContextManager[None]:
     """Keep a brief product on one thread.
 
     OpenBLAS's threads spin for about 0.1 s once woken, and take cores from the kernel that follows.
     """
-    if not (BRIEF_PRODUCT[0] < work < BRIEF_PRODUCT[1] and _limiting.acquire(blocking=False)):
+    return one_blas_thread() if BRIEF_PRODUCT[0] < work < BRIEF_PRODUCT[1] else nullcontext()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    if not _limiting.acquire(blocking=False):
         yield
         return
     try:

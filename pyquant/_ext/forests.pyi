@@ -1,12 +1,17 @@
 from pyquant._typing import Array, Floats, Ints
 
-def forest_votes(
-    rows: Array,
-    roots: Ints,
-    columns: Array,
-    thresholds: Array,
-    links: Array,
-    labels: Array,
-    shares: Array,
-    classes: int,
-) -> Floats: ...
+class Trees:
+    def __init__(
+        self,
+        roots: Ints,
+        columns: Array,
+        thresholds: Array,
+        links: Array,
+        labels: Array,
+        shares: Array,
+        classes: int,
+    ) -> None: ...
+    def dense_votes(self, values: Floats, threads: int) -> Floats: ...
+    def sparse_votes(
+        self, values: Floats, columns: Array, starts: Ints, width: int, threads: int
+    ) -> Floats: ...

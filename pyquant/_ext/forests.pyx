@@ -2,48 +2,151 @@
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t
+from cython.parallel cimport prange, threadid
+from libc.float cimport FLT_MAX
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t
+
+from .bounds cimport all_within_32, rises_within, within
 
 
-def forest_votes(
-    const float[:, ::1] rows, const int64_t[::1] roots, const int32_t[::1] columns,
-    const float[::1] thresholds, const int32_t[:, ::1] links, const int32_t[::1] labels,
-    const float[::1] shares, Py_ssize_t classes,
-):
-    """Each row's sum, over the trees that start at `roots`, of its leaf's class shares.
+cdef extern from "forests.h" nogil:
+    enum:
+        ABREAST
+    ctypedef struct Node:
+        float threshold
+        uint32_t column
+        uint32_t children[2]
+    ctypedef struct Walker:
+        pass
+    void find_leaves(const Node* nodes, uint32_t root, const float* block, Py_ssize_t n,
+                     Walker* walkers, uint32_t* leaves) noexcept
 
-    A node sends a row to `links[node, 0]` if its value in `columns[node]` is at most the
-    threshold, and otherwise to `links[node, 1]`; children come after their parents. A leaf has
-    column -1, and its links are where its entries in `labels` and `shares` start and end.
+
+cdef enum:
+    MOST_ROWS = 4080     # of a block; no power of two, or its columns would share cache sets
+    MOST_CELLS = 4_000_000
+
+
+cdef struct Rows:
+    Py_ssize_t height, width
+    const double* values
+    const int64_t* starts    # NULL for a dense matrix
+    const int32_t* columns
+
+
+cdef inline float single(double value) noexcept nogil:
+    return <float> min(max(value, -FLT_MAX), FLT_MAX)
+
+
+cdef class Trees:
+    """The trees that start at `roots`, checked once so that no step of a row needs a check.
+
+    A node sends a row to `links[node, 0]` if its value in `columns[node]`, in single precision, is
+    at most the threshold, and otherwise to `links[node, 1]`; children come after their parents. A
+    leaf has column -1, and its links are where its entries in `labels` and `shares` start and end.
     """
-    cdef Py_ssize_t nodes = columns.shape[0], entries = labels.shape[0]
-    if not (
-        thresholds.shape[0] == links.shape[0] == nodes and links.shape[1] == 2
-        and shares.shape[0] == entries
+
+    cdef uint32_t[:, ::1] nodes
+    cdef const int64_t[::1] roots
+    cdef const int32_t[:, ::1] links
+    cdef const int32_t[::1] labels
+    cdef const float[::1] shares
+    cdef const int64_t[::1] used    # the columns that a block holds; one more takes all others
+    cdef Py_ssize_t classes, block_rows
+
+    def __init__(
+        self, const int64_t[::1] roots, const int32_t[::1] columns, const float[::1] thresholds,
+        const int32_t[:, ::1] links, const int32_t[::1] labels, const float[::1] shares,
+        Py_ssize_t classes,
     ):
-        raise ValueError("The forest's arrays differ in length.")
-    votes = np.zeros((rows.shape[0], classes))
-    cdef double[:, ::1] out = votes
-    cdef Py_ssize_t tree, row, node, child, entry
-    cdef bint sound = True
-    with nogil:
-        for tree in range(roots.shape[0]):
-            for row in range(rows.shape[0]):
-                node = roots[tree]
-                while 0 <= node < nodes and 0 <= columns[node] < rows.shape[1]:
-                    child = links[node, <int>(rows[row, columns[node]] > thresholds[node])]
-                    node = child if child > node else -1
-                if not (
-                    0 <= node < nodes and columns[node] == -1
-                    and 0 <= links[node, 0] < links[node, 1] <= entries
-                ):
-                    sound = False
-                    continue
-                for entry in range(links[node, 0], links[node, 1]):
-                    if 0 <= labels[entry] < classes:
-                        out[row, labels[entry]] += shares[entry]
-                    else:
-                        sound = False
-    if not sound:
-        raise ValueError("The forest's arrays are damaged: a link points outside them.")
-    return votes
+        cdef Py_ssize_t i, count = columns.shape[0], entries = labels.shape[0]
+        cdef bint sound = (
+            thresholds.shape[0] == links.shape[0] == count < UINT32_MAX and links.shape[1] == 2
+            and shares.shape[0] == entries > 0 and roots.shape[0] > 0 and within(roots, 0, count)
+            and all_within_32(&labels[0], entries, 0, classes)
+        )
+        for i in range(count if sound else 0):
+            if columns[i] == -1:
+                sound &= 0 <= links[i, 0] < links[i, 1] <= entries
+            else:
+                sound &= columns[i] >= 0 and i < links[i, 0] < count and i < links[i, 1] < count
+        if not sound:
+            raise ValueError("The forest's arrays are damaged: a link points outside them.")
+        self.roots, self.links, self.labels = np.array(roots), np.array(links), np.array(labels)
+        self.shares, self.classes = shares, classes
+        used, places = np.unique(np.maximum(columns, 0).astype(np.int64), return_inverse=True)
+        self.used, self.block_rows = used, min(MOST_CELLS // len(used) | 16, MOST_ROWS)
+        self.nodes = np.empty((count, 4), dtype=np.uint32)
+        cdef Node* nodes = <Node*> &self.nodes[0, 0]
+        cdef const int64_t[::1] place = places.astype(np.int64)
+        for i in range(count):
+            nodes[i].threshold, nodes[i].column = thresholds[i], place[i] * self.block_rows
+            nodes[i].children[0] = i if columns[i] == -1 else links[i, 0]
+            nodes[i].children[1] = i if columns[i] == -1 else links[i, 1]
+
+    def dense_votes(self, const double[:, ::1] values, int threads):
+        """Each row's sum, over the trees, of its leaf's class shares."""
+        return self.votes(Rows(values.shape[0], values.shape[1], &values[0, 0], NULL, NULL), threads)
+
+    def sparse_votes(
+        self, const double[::1] values, const int32_t[::1] columns, const int64_t[::1] starts,
+        Py_ssize_t width, int threads,
+    ):
+        """As `dense_votes`, from the three arrays of a CSR matrix without repeated entries."""
+        if not rises_within(starts, min(values.shape[0], columns.shape[0])):
+            raise ValueError("The sparse matrix is malformed: its indptr falls, or passes its entries.")
+        cdef Rows rows = Rows(starts.shape[0] - 1, width, NULL, &starts[0], NULL)
+        if starts[rows.height]:
+            rows.values, rows.columns = &values[0], &columns[0]
+        if not all_within_32(rows.columns, starts[rows.height], 0, width):
+            raise ValueError(f"The sparse matrix is malformed: an index is not in 0 to {width - 1}.")
+        return self.votes(rows, threads)
+
+    cdef object votes(self, Rows rows, int threads):
+        cdef Py_ssize_t b, used = self.used.shape[0], size = self.block_rows
+        if self.used[used - 1] >= rows.width:
+            raise ValueError(f"The forest is damaged, or reads more than {rows.width} columns.")
+        places = np.full(rows.width, used * size)
+        places[self.used] = np.arange(used) * size
+        cdef const int64_t[::1] place = places
+        result = np.zeros((rows.height, self.classes))
+        cdef double[:, ::1] out = result
+        cdef float[:, ::1] blocks = np.zeros((threads, (used + 1) * size), dtype=np.float32)
+        cdef uint32_t[:, ::1] workspace = np.empty((threads, 3 * (size + ABREAST)), dtype=np.uint32)
+        size = min(size, rows.height // threads + 1)
+        for b in prange(
+            (rows.height + size - 1) // size, nogil=True, num_threads=threads, schedule="dynamic"
+        ):
+            self.vote(
+                rows, b * size, min(size, rows.height - b * size), &place[0],
+                &blocks[threadid(), 0], &workspace[threadid(), 0], &out[b * size, 0],
+            )
+        return result
+
+    cdef void vote(
+        self, Rows rows, Py_ssize_t first, Py_ssize_t n, const int64_t* place, float* block,
+        uint32_t* workspace, double* out,
+    ) noexcept nogil:
+        """A block is stored column by column. For sparse rows it is all zeros before and after."""
+        cdef Py_ssize_t tree, i, j, classes = self.classes
+        cdef const int32_t* links = &self.links[0, 0]
+        cdef const int32_t* labels = &self.labels[0]
+        cdef const float* shares = &self.shares[0]
+        cdef uint32_t* leaves = workspace + 2 * (self.block_rows + ABREAST)
+        for i in range(n):
+            if rows.starts == NULL:
+                for j in range(rows.width):
+                    block[place[j] + i] = single(rows.values[(first + i) * rows.width + j])
+            else:
+                for j in range(rows.starts[first + i], rows.starts[first + i + 1]):
+                    block[place[rows.columns[j]] + i] = single(rows.values[j])
+        for tree in range(self.roots.shape[0]):
+            find_leaves(
+                <Node*> &self.nodes[0, 0], self.roots[tree], block, n, <Walker*> workspace, leaves
+            )
+            for i in range(n):
+                for j in range(links[2 * <size_t> leaves[i]], links[2 * <size_t> leaves[i] + 1]):
+                    out[i * classes + labels[j]] += shares[j]
+        for i in range(n if rows.starts != NULL else 0):
+            for j in range(rows.starts[first + i], rows.starts[first + i + 1]):
+                block[place[rows.columns[j]] + i] = 0

@@ -19,6 +19,7 @@ from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_CATEGORIES
 
 DENSE_CELLS = 20_000_000  # a larger table that is mostly indicators stays sparse
+WIDE = 200  # columns
 FEWEST_ROWS = 5
 OTHER = "(other)"
 MAX_MAGNITUDE = 1e100  # so that sums of squares stay finite
@@ -101,6 +102,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.sparse_output_ = self.impute and width > max(
             10 * frame.shape[1], DENSE_CELLS / len(frame)
         )
+
+    def sparse_if_wide(self) -> Self:
+        """For learners that read either form: many categories give sparse rows at any length."""
+        if self.categories_ and self.impute:
+            columns = len(self.numeric_) + len(self.categories_)
+            self.sparse_output_ |= len(self.feature_names_) > max(10 * columns, WIDE)
+        return self
 
     def transform(self, X: Any) -> Matrix:
         X = self.columns_.select(as_table(X))

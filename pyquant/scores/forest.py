@@ -1,7 +1,7 @@
 """A random forest that scikit-learn grows and plain arrays hold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,9 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
-from pyquant._ext.forests import forest_votes
+from pyquant._ext.forests import Trees
+from pyquant._progress import progress
+from pyquant._threads import limited_to, thread_count
 from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.data.checks import generator
 from pyquant.design.labelled import Labelled
@@ -18,13 +20,14 @@ from pyquant.scores.crossfit import Split
 
 MAX_ROWS_PER_TREE = 20_000  # with the depth, this bounds a tree's time and size
 MAX_DEPTH = 48
-ROWS_AT_ONCE = 4096
-CELLS_AT_ONCE = 4_000_000
+FEW_ROWS = 500  # a tree of fewer spends its time in Python, where threads only take turns
+ROWS_AT_ONCE = 16_320  # for each thread; Ctrl-C is noticed in between
+STEP_WORK = 50  # operations that take a row through a tree
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Trees laid end to end, in the form that `forest_votes` describes."""
+    """Trees laid end to end, in the form that `Trees` describes."""
 
     roots: Ints
     columns: Array
@@ -33,6 +36,7 @@ class Forest:
     labels: Array
     shares: Array
     n_classes: int
+    _trees: Trees = field(init=False, repr=False)
 
     @classmethod
     def of_tree(cls, fitted: DecisionTreeClassifier, n_classes: int) -> Self:
@@ -73,21 +77,27 @@ class Forest:
             nodes, columns, thresholds, np.concatenate(links), labels, shares, trees[0].n_classes
         )
 
+    def __post_init__(self) -> None:
+        arrays = (self.roots, self.columns, self.thresholds, self.links, self.labels, self.shares)
+        object.__setattr__(self, "_trees", Trees(*arrays, self.n_classes))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, own.name) for own in fields(self) if own.init)
+
     def probabilities(self, features: Matrix) -> Floats:
-        columns = self.columns
-        if sparse.issparse(features):  # only the columns that a node reads are made dense
-            used = np.unique(np.maximum(columns, 0))
-            features = features[:, used]
-            columns = np.where(columns < 0, -1, np.searchsorted(used, columns)).astype(np.int32)
-        step = int(np.clip(CELLS_AT_ONCE // features.shape[1], 1, ROWS_AT_ONCE))
-        nodes = (self.roots, columns, self.thresholds, self.links, self.labels, self.shares)
-        parts = []
-        for first in range(0, features.shape[0], step):
-            rows = _single_precision(features[first : first + step])
-            rows = rows.toarray(order="C") if sparse.issparse(rows) else rows
-            parts.append(forest_votes(rows, *nodes, self.n_classes))
-        votes = np.concatenate(parts)
+        votes = np.empty((features.shape[0], self.n_classes))
+        threads = thread_count(None, STEP_WORK * len(self.roots) * len(votes))
+        for first in range(0, len(votes), step := threads * ROWS_AT_ONCE):
+            votes[first : first + step] = self._votes(features[first : first + step], threads)
         return votes / votes.sum(axis=1, keepdims=True)
+
+    def _votes(self, rows: Matrix, threads: int) -> Floats:
+        if not sparse.issparse(rows):
+            return self._trees.dense_votes(np.ascontiguousarray(rows, dtype=float), threads)
+        rows = sparse.csr_array(rows, dtype=float)
+        rows.sum_duplicates()
+        columns, starts = rows.indices.astype(np.int32), rows.indptr.astype(np.int64)
+        return self._trees.sparse_votes(rows.data, columns, starts, rows.shape[1], threads)
 
 
 def grow_forest(
@@ -98,10 +108,12 @@ def grow_forest(
     Each tree gets a bootstrap sample of the rows or of their clusters. With `folds`, the trees
     take them in turn, and sample from the first part to score the second.
     """
-    features = _single_precision(data.X)
+    features, n_trees = _single_precision(data.X), max(n_trees, len(folds or ()))
     jobs = (delayed(_grow)(features, data, *bag) for bag in _bags(data, n_trees, folds, seed))
     trees, votes = [], np.tile(1e-9 * data.shares, (len(data), 1))
-    for tree, scored, own in Parallel(n_jobs, prefer="threads", return_as="generator")(jobs):
+    threads = thread_count(n_jobs, STEP_WORK * n_trees * len(data) if len(data) > FEW_ROWS else 0)
+    grown = Parallel(threads, prefer="threads", return_as="generator")(jobs)
+    for tree, scored, own in progress(grown, "Trees", n_trees):
         trees.append(tree)
         votes[scored] += own
     return Forest.join(trees), votes / votes.sum(axis=1, keepdims=True)
@@ -113,7 +125,7 @@ def _bags(
     """For each tree: how often each row is drawn, the rows that it scores, and its seed."""
     rng = generator(seed)
     units = np.arange(len(data)) if data.design.clusters is None else data.design.clusters
-    for number in range(max(n_trees, len(folds or ()))):
+    for number in range(n_trees):
         rows, scored = folds[number % len(folds)] if folds else (np.arange(len(data)), None)
         offered = np.flatnonzero(np.bincount(units[rows]))
         size = int(np.ceil(len(offered) * min(MAX_ROWS_PER_TREE / len(rows), 1)))
@@ -137,8 +149,8 @@ def _grow(
         weights = counts[rows] * data.design.weights[rows]
         grower.fit(features[rows], data.labels[rows], weights, sparse.issparse(features))
     tree = Forest.of_tree(grower, data.n_classes)
-    own = tree.probabilities(features[scored]) if len(scored) else np.zeros((0, data.n_classes))
-    return tree, scored, own
+    with limited_to(1):
+        return tree, scored, tree.probabilities(data.X[scored])
 
 
 def _single_precision(features: Matrix) -> Any:

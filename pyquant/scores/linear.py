@@ -1,20 +1,28 @@
 """A logistic regression that scikit-learn fits and plain arrays hold."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import repeat, starmap
 from typing import Self
 
 import numpy as np
+from joblib import Parallel, delayed
+from scipy import sparse
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
+from pyquant._progress import progress
+from pyquant._threads import one_blas_thread, thread_count
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.design.labelled import Labelled
 from pyquant.scores.crossfit import Split
 
 INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 LEAST_GAIN = 1e-3  # in mean log-likelihood, for a weaker penalty to be worth taking
+SMALL_FIT = 500_000  # cells × classes; the time of a smaller fit goes to Python
 ABSENT = -30.0  # the intercept of a class that a fold lacks
 
 
@@ -27,19 +35,18 @@ class Logistic:
     inverse_penalty: float
 
     @classmethod
-    def learn(
-        cls,
-        data: Labelled,
-        rows: Ints,
-        inverse_penalty: float,
-        solver: LogisticRegression | None = None,
+    def learn(cls, data: Labelled, rows: Ints, inverse_penalty: float) -> Self:
+        """Fit on some rows of the features `data.X`."""
+        with _fitting():
+            return cls._learn(data, rows, inverse_penalty, _solver(data.X))
+
+    @classmethod
+    def _learn(
+        cls, data: Labelled, rows: Ints, inverse_penalty: float, solver: LogisticRegression
     ) -> Self:
-        """Fit on some rows of the features `data.X`. A `solver` starts where it last stopped."""
-        solver = _solver() if solver is None else solver
+        """The `solver` starts where it last stopped."""
         set_inverse_penalty(solver, inverse_penalty)
-        with warnings.catch_warnings():  # held-out rows judge and calibrate it wherever it stops
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            solver.fit(data.X[rows], data.labels[rows], data.weights[rows])
+        solver.fit(data.X[rows], data.labels[rows], data.weights[rows])
         coefficients = np.zeros((data.X.shape[1], data.n_classes))
         intercepts = np.full(data.n_classes, ABSENT)
         intercepts[solver.classes_] = 0
@@ -53,19 +60,26 @@ class Logistic:
 
 def choose_penalty(data: Labelled, folds: list[Split]) -> tuple[float, Floats]:
     """Weaken the penalty while the held-out likelihood rises. Also returns those probabilities."""
-    solvers, scored = [_solver() for _ in folds], np.concatenate([rows for _, rows in folds])
+    solvers, scored = [_solver(data.X) for _ in folds], np.concatenate([rows for _, rows in folds])
+    work = data.X.size * data.n_classes if data.X.size * data.n_classes > SMALL_FIT else 0
+    threads = min(len(folds), thread_count(None, len(folds) * work))
+
+    def score(fold: Split, inverse_penalty: float, solver: LogisticRegression) -> Floats:
+        model = Logistic._learn(data, fold[0], inverse_penalty, solver)
+        return model.probabilities(data.X[fold[1]])
+
     best_fit, best = -np.inf, (INVERSE_PENALTIES[0], np.zeros((0, 0)))
-    for inverse_penalty in INVERSE_PENALTIES:
-        held_out = np.zeros((len(data), data.n_classes))
-        for solver, (fitting, scoring) in zip(solvers, folds, strict=True):
-            model = Logistic.learn(data, fitting, inverse_penalty, solver)
-            held_out[scoring] = model.probabilities(data.X[scoring])
-        logs = np.log(held_out[scored, data.labels[scored]] + 1e-6)
-        fit = np.average(logs, weights=data.weights[scored])
-        # A penalty can be so strong that a tenth of it still changes next to nothing.
-        if fit < best_fit + (LEAST_GAIN if inverse_penalty > 1 else -LEAST_GAIN):
-            break
-        best_fit, best = fit, (inverse_penalty, held_out)
+    with _fitting(), Parallel(threads, require="sharedmem") as parallel:
+        for inverse_penalty in progress(INVERSE_PENALTIES, "Penalties"):
+            jobs = zip(folds, repeat(inverse_penalty), solvers)
+            held_out = np.zeros((len(data), data.n_classes))
+            held_out[scored] = np.concatenate(parallel(starmap(delayed(score), jobs)))
+            logs = np.log(held_out[scored, data.labels[scored]] + 1e-6)
+            fit = np.average(logs, weights=data.weights[scored])
+            # A penalty can be so strong that a tenth of it still changes next to nothing.
+            if fit < best_fit + (LEAST_GAIN if inverse_penalty > 1 else -LEAST_GAIN):
+                break
+            best_fit, best = fit, (inverse_penalty, held_out)
     return best
 
 
@@ -83,5 +97,17 @@ def inverse_penalty_of(model: LogisticRegression) -> float:
     return 1 / model.alpha if model.alpha else np.inf
 
 
-def _solver() -> LogisticRegression:
-    return LogisticRegression(max_iter=200, warm_start=True)
+def _solver(features: Matrix) -> LogisticRegression:
+    """With a column for each word, L-BFGS spends more on its own history than on the rows."""
+    solver = "newton-cg" if sparse.issparse(features) else "lbfgs"
+    return LogisticRegression(solver=solver, max_iter=200, warm_start=True)
+
+
+@contextmanager
+def _fitting() -> Iterator[None]:
+    """The folds are what threads share out. BLAS's own would change the rounding."""
+    with one_blas_thread(), warnings.catch_warnings():
+        # Held-out rows judge and calibrate a fit wherever it stops.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "(?i).*line search")
+        yield

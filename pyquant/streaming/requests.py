@@ -49,7 +49,7 @@ def request_from_chunks(
     model, reduction = fitted.equation, fitted.equation.reduction
     if problem := obstacle(model, cov_type):
         raise ValueError(problem)
-    source = open_blocks(X, columns, BlockReader(fitted.scorer, model.embed, fitted.blank, True))
+    source = open_blocks(X, columns, BlockReader(fitted.scores, model.embed, fitted.blank, True))
     if reduction == "likelihood":
         condense = partial(GroupedDensities.of, cast(LikelihoodEquation, model).class_densities)
         summarise = partial(_tally_weights, model.sums)
