@@ -123,6 +123,10 @@ class Equation:
         """The columns of a target's scores that the validation rows have too."""
         return scores
 
+    def sums(self, rows: Matrix, weights: Floats) -> Floats:
+        """What else to keep of one group's rows in a chunk: a vector that adds up over chunks."""
+        return np.empty(0)
+
     def values_per_sample(self, rows: Matrix) -> int:
         """Roughly how many numbers `solve` holds for each sample, beyond its rows."""
         return len(self.classes_) * (rows.shape[1] if rows.ndim == 2 else len(self.classes_))

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from pyquant._threads import limited_to
 from pyquant._typing import Array, Floats, Matrix, Table
 from pyquant.data.blanks import blank_rows
 from pyquant.data.inputs import Inputs
@@ -62,9 +63,13 @@ class Fitted:
     def can_refit(self) -> bool:
         return self.classifier == "trained" and not self.separate_validation
 
+    def scores(self, X: Table) -> Matrix:
+        with limited_to(self.equation.n_jobs):
+            return self.scorer(X)
+
     def rows(self, X: Table) -> Matrix:
         """The equation's features of the user's rows."""
-        rows = self.equation.embed(self.scorer(X))
+        rows = self.equation.embed(self.scores(X))
         if rows.shape[0] != X.shape[0]:  # kernels follow positions in X
             raise ValueError(
                 f"The classifier or representation gave {rows.shape[0]:,} rows for {X.shape[0]:,}."

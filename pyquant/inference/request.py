@@ -41,7 +41,8 @@ class TargetSpread(NamedTuple):
 class Request:
     """One call of `quantify`. `rows` are the method's own features of the target rows.
 
-    Where they are means over the chunks of a larger target, `spread` gives what means cannot.
+    Where they are means over the chunks of a larger target, `spread` gives what means cannot,
+    and `means` are each group's `Equation.sums` over its weight.
     """
 
     equation: Equation
@@ -54,6 +55,7 @@ class Request:
     replicates: int | None = None
     spread: Callable[["Request"], TargetSpread] | None = None
     refitting: Refitting | None = None
+    means: Floats | None = None
 
     @cached_property
     def group_rows(self) -> list[Matrix]:

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from pyquant._threads import limited_to
 from pyquant._typing import Array, Floats, Matrix, Seed, Table
 from pyquant.data.blanks import fill_blanks, filled_rows
 from pyquant.data.checks import as_seed, check_choice, check_count
@@ -67,7 +68,8 @@ class Quantifier(Estimator, Equation):
     random_state : int, Generator or None
         Seeds folds, resampling, and any classifier that has no seed of its own.
     n_jobs : int or None
-        Threads. None runs folds one by one and lets kernels use what threadpoolctl allows.
+        Threads. None runs a classifier's folds one by one, and the rest on all that
+        threadpoolctl allows.
 
     Attributes
     ----------
@@ -184,7 +186,7 @@ class Quantifier(Estimator, Equation):
             else:
                 X, target = Target.build(X, **columns).without(X, fitted.blank(X))
                 target.check_size(len(self.classes_))
-                scores = fitted.scorer(X)
+                scores = fitted.scores(X)
                 request = fitted.request(model.embed(scores), target, estimand, replicates)
                 tested = (X, scores, target.design) if diagnose else None
             estimates, solved_by = model.reported(request)
@@ -198,7 +200,7 @@ class Quantifier(Estimator, Equation):
                 request = replace(request, refitting=Refitting(fitted.training_rows, again))
             uncertainty = infer(request, cov_type, model.allowances(X))
             uncertainty = safeguard(request, uncertainty, fitted.unrecognised)
-            diagnostics = None if tested is None else fitted.diagnose(*tested)
+            diagnostics = None if tested is None else fitted.diagnose(*tested[:3])
         return Result(
             index,
             request.estimates.ravel(),
@@ -219,7 +221,8 @@ class Quantifier(Estimator, Equation):
     def fit_labelled(self, data: Labelled, held_out: Labelled | None = None) -> Self:
         """Fit on rows that are already checked."""
         self.begin(data.classes, data.shares, as_seed(self.random_state))
-        scorer, validation = self.fit_scorer(data, held_out)
+        with limited_to(self.n_jobs):
+            scorer, validation = self.fit_scorer(data, held_out)
         self.adopt(scorer, data.with_rows(None) if validation is None else validation)
         fitted = self.fitted_
         fitted.training_rows, fitted.separate_validation = data, held_out is not None

@@ -30,6 +30,7 @@ class Terminal(io.StringIO):
         (pq.OneVsAll(pq.PACC(cv=2), n_jobs=2), "OneVsAll members", None),
         (pq.QuantificationForest(n_estimators=2, cv=None), "Trees", None),
         (pq.QuantificationTree(cv=2), "QuantificationTree folds", None),
+        (pq.Auto(n_estimators=10), "Trees", None),
         (pq.SVMQ(cv=None), "Cutting planes", None),
         (pq.NEMSIS(steps=5, cv=None), "Steps", None),
         (pq.QuaNet(**NETWORK), "QuaNet epochs", None),

@@ -1,17 +1,20 @@
 """The array forms of the logistic regression and the forest, and their stack."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
+from pyquant._threads import limited_to
 from pyquant.design.labelled import Labelled
 from pyquant.design.training import Reading
 from pyquant.scores.calibration import Stack
@@ -37,7 +40,23 @@ def test_a_damaged_forest_is_refused():
     forest = Forest.of_tree(DecisionTreeClassifier(max_depth=3).fit(X, Y), 3)
     for damage in ({"links": forest.links + 99}, {"links": forest.links * 0}, {"n_classes": 2}):
         with pytest.raises(ValueError, match="damaged"):
-            replace(forest, **damage).probabilities(NEW)
+            replace(forest, **damage)
+    with pytest.raises(ValueError, match="more than 1 columns"):
+        forest.probabilities(NEW[:, :1])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_deep_trees_on_many_blocks_of_rows_and_threads(form):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(21_001, 30)) * (rng.random((21_001, 30)) < 0.2)
+    grower = DecisionTreeClassifier(max_features=3, min_samples_leaf=2)
+    trees = [clone(grower).set_params(random_state=s).fit(rows[:300], Y) for s in range(5)]
+    forest = pickle.loads(pickle.dumps(Forest.join([Forest.of_tree(tree, 3) for tree in trees])))
+    with limited_to(1):
+        alone = forest.probabilities(form(rows))
+    with limited_to(3):
+        assert_array_equal(forest.probabilities(form(rows)), alone)
+    assert_allclose(alone, np.mean([t.predict_proba(rows) for t in trees], axis=0), atol=1e-6)
 
 
 @pytest.mark.parametrize("apart", ["clusters", "folds"])
@@ -51,9 +70,24 @@ def test_no_tree_scores_a_row_whose_twin_it_saw(apart):
     assert (votes.argmax(axis=1) == labels).mean() < 0.65
 
 
-def test_threads_do_not_change_the_forest():
-    one, two = (grow_forest(Labelled.build(X, Y), 12, None, 0, jobs)[1] for jobs in (1, 2))
-    assert_allclose(one, two, atol=1e-12)
+def test_threads_do_not_change_the_learners(monkeypatch):
+    monkeypatch.setattr("pyquant._threads.WORK_PER_THREAD", 100)
+    monkeypatch.setattr("pyquant.scores.forest.FEW_ROWS", 0)
+    monkeypatch.setattr("pyquant.scores.linear.SMALL_FIT", 0)
+    data, found = Labelled.build(X, Y), []
+    for threads in (1, 3):
+        with limited_to(threads):
+            linear = choose_penalty(data, list(KFold(3).split(X)))[1]
+            found.append([linear, grow_forest(data, 12, None, 0, None)[1]])
+    assert_array_equal(*found)
+
+
+def test_sparse_rows_reach_the_same_linear_model():
+    expected = LogisticRegression(C=0.1, tol=1e-10).fit(X, Y).predict_proba(NEW)
+    data = Labelled.build(sparse.csr_array(X), Y)
+    assert_allclose(
+        Logistic.learn(data, np.arange(300), 0.1).probabilities(NEW), expected, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("present", [[0, 1, 2], [0, 2]])
