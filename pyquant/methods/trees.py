@@ -1,8 +1,8 @@
-"""Quantification trees and their forest (Milli et al. 2013; review §7.1)."""
+"""Quantification trees and their forest (Milli et al. 2013)."""
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -24,17 +24,35 @@ CELLS_AT_ONCE = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """The arrays of `grow_tree`, in which `features` are positions among `columns`."""
+    """The arrays of `grow_tree`, in which `features` are positions among `columns`.
+
+    `transfers` is for a tree that could not balance its errors. A positive entry is the part of a
+    class's votes that it gives up, and a negative one the part of all those that a class receives.
+    """
 
     columns: Ints
     features: Ints
     thresholds: Floats
     children: Ints
     labels: Ints
+    transfers: Floats | None = None
 
     def __call__(self, rows: Matrix) -> Ints:
         own = _dense_columns(rows, self.columns)
         return tree_labels(own, self.features, self.thresholds, self.children, self.labels)
+
+    def balanced(self, rows: Matrix, labels: Ints, weights: Floats, n_classes: int) -> Self:
+        """With `transfers`, if FP and FN on these rows differ by over two standard errors."""
+        predicted = self(rows)
+        wrong = weights * (predicted != labels)
+        fp, fn = (np.bincount(codes, wrong, n_classes) for codes in (predicted, labels))
+        variance = sum(np.bincount(codes, wrong**2, n_classes) for codes in (predicted, labels))
+        if ((fp - fn) ** 2 <= 4 * variance).all():
+            return self
+        counted = np.bincount(predicted, weights, n_classes)
+        return replace(
+            self, transfers=(fp - fn) / np.where(fp > fn, counted, abs(fp - fn).sum() / 2)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,34 +71,61 @@ class TreeVotes:
             part = _by_column(rows[first : first + size])
             positions = first + np.arange(part.shape[0])
             for tree in self.trees:
-                votes[positions, tree(part)] += 1
+                predicted = tree(part)
+                votes[positions, predicted] += 1
+                if tree.transfers is not None:
+                    given = np.maximum(tree.transfers, 0)[predicted]
+                    votes[positions, predicted] -= given
+                    votes[positions] += np.outer(given, np.maximum(-tree.transfers, 0))
         return votes / len(self.trees)
 
 
 @with_options
 class QuantificationTree(Learner):
-    """A decision tree whose splits balance false positives against false negatives (Milli et al.
-    2013; review eq. 39-41), and the share of rows that it predicts in each class.
+    """A decision tree whose splits balance false positives against false negatives, and the share
+    of rows that it predicts in each class.
 
-    A node takes the split with the least ‖QE‖₂, unless that is no less than its own. The review
-    leaves these open, and they were chosen here: QE is counted on the node's own rows, with each
-    side predicting its majority; equally good splits, of which there are many, go to the one with
-    the fewest errors; and with weights, FP and FN within half a row of each other are equal.
-    Missing values take the training mean. A rare word cannot balance the errors, so these trees
-    do poorly on text.
+    Each leaf in turn takes the split that most lowers ‖QE‖₂, which is counted over the whole tree,
+    until none lowers it. Each side predicts its majority, and equally good splits go to the one
+    with the fewest errors. Missing values take the training mean. Three things were added here:
+
+    - |FP − FN| × (FP + FN) is zero at any balance, however many the errors. So under that
+      criterion the tree then grows on, with |FP − FN| counted as at least its standard error.
+    - If majorities leave a class undercounted, the side of a split that is richer in it takes it.
+    - If the features are too coarse even for that, as rare words are, the overcounted classes
+      pass a fixed part of their votes to the others, which restores the training shares.
 
     Parameters
     ----------
     criterion : "classification-quantification" or "error-balancing"
-        A class's entry in QE is |FP − FN| × (FP + FN) (eq. 40), or |FP − FN| (eq. 39).
+        A class's entry in QE is |FP − FN| × (FP + FN), or |FP − FN|.
     max_depth : int or None
+        The most splits between the root and a leaf.
     min_samples_leaf : int
+        The fewest rows in a leaf.
     adjust : bool
         Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
         biased toward the training shares. A few more rows can grow a quite different tree, so
         with it the count is the mean of the folds' own trees, whose rates were the ones measured.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    Milli, Monreale, Rossetti, Giannotti, Pedreschi and Sebastiani (2013). Quantification trees.
+    IEEE International Conference on Data Mining.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> cancer = pq.datasets.load_breast_cancer()
+    >>> shares = pq.QuantificationTree().fit(cancer, "label").predict(cancer)
+    >>> bool(abs(shares.max() - 357 / 569) < 0.002)
+    True
     """
 
     traits = learner_traits("trees", multiclass=True)
@@ -123,7 +168,7 @@ class QuantificationTree(Learner):
                 f"A tree on {n_rows:,} rows × {len(columns):,} sparse columns is past the limit of "
                 f"{MAX_DENSE_CELLS:,} cells. Use QuantificationForest with fewer max_features."
             )
-        features, thresholds, children, majorities = grow_tree(
+        features, thresholds, children, predicted = grow_tree(
             np.ascontiguousarray(_dense_columns(rows, columns).T),
             labels,
             weights,
@@ -134,27 +179,43 @@ class QuantificationTree(Learner):
         )
         used = np.unique(features[features >= 0])
         features = np.where(features < 0, -1, np.searchsorted(used, features))
-        return Tree(columns[used], features, thresholds, children, majorities)
+        tree = Tree(columns[used], features, thresholds, children, predicted)
+        return tree.balanced(rows, labels, weights, len(self.classes_))
 
 
 @with_options
 class QuantificationForest(QuantificationTree):
-    """The mean estimate of quantification trees on random sets of features (Milli et al. 2013;
-    review §7.1).
+    """The mean estimate of quantification trees on random sets of features.
 
     Every tree sees every row. A categorical column counts as one feature for each indicator.
 
     Parameters
     ----------
     n_estimators : int
+        The number of trees, each grown as a `QuantificationTree`.
     max_features : int or None
-        Features for each tree. None is log₂(d + 1) of the d, as in the review, rounded up. Words
-        and other sparse features need many more.
+        Features for each tree. None is log₂(d + 1) of the d, rounded up. Words and other sparse
+        features need many more.
+    criterion : "classification-quantification" or "error-balancing"
+        A class's entry in QE is |FP − FN| × (FP + FN), or |FP − FN|.
+    max_depth : int or None
+        The most splits between the root and a leaf.
+    min_samples_leaf : int
+        The fewest rows in a leaf.
     adjust : bool
         Correct the mean vote by its held-out mean in each class, as `PACC` does. Trees on so few
         features are weak, so the uncorrected mean stays close to the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
 
-    The other parameters are those of `QuantificationTree`.
+    References
+    ----------
+    Milli, Monreale, Rossetti, Giannotti, Pedreschi and Sebastiani (2013). Quantification trees.
+    IEEE International Conference on Data Mining.
     """
 
     traits = learner_traits("trees", multiclass=True)
