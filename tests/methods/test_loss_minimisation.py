@@ -51,17 +51,65 @@ def stated_loss(name, predicted, weights):
         ("own", pq.StructuralSVM(lambda tp, fp, fn, tn: 20 * max(fp, fn))),
     ],
 )
-def test_equals_cvxpy_on_all_1024_constraints(name, model):
+@pytest.mark.parametrize("balance", [False, True])
+def test_equals_cvxpy_on_all_1024_constraints(name, model, balance):
     import cvxpy as cp
 
     rows = np.column_stack([(X - X.mean(axis=0)) / X.std(axis=0), np.ones(10)])
+    rows *= np.where(Y, 5 / 4, 5 / 6)[:, None] ** balance
     differences = 50 / 10 * 2 * (Y - LABELLINGS) @ rows
     w, slack = cp.Variable(3), cp.Variable()
     margins = [differences @ w >= stated_loss(name, LABELLINGS, np.ones(10)) - slack]
     cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + model.C * slack), margins).solve(cp.CLARABEL)
-    model.set_params(cv=None, tol=1e-10).fit(X, Y)
+    model.set_params(cv=None, tol=1e-10, balance=balance).fit(X, Y)
     assert abs(w.value).max() > 1e-3
-    assert_allclose([*model.coef_, model.intercept_], w.value, atol=2e-3 * abs(w.value).max())
+    assert_allclose(model.coef_, w.value[:2], atol=2e-3 * abs(w.value).max())
+    if not balance:
+        assert model.intercept_ == pytest.approx(w.value[2], abs=2e-3 * abs(w.value).max())
+
+
+def rare_class(seed, n, separation):
+    y = (np.arange(n) < n // 20) * 1
+    return np.random.default_rng(seed).normal(size=(n, 3)) + [separation, 0, 0] * y[:, None], y
+
+
+@pytest.mark.filterwarnings("ignore::pyquant.IdentificationWarning")
+def test_the_published_objective_can_be_least_at_no_rule_at_all():
+    assert not pq.SVMQ(balance=False, cv=None, C=100).fit(*rare_class(0, 600, 1.5)).coef_.any()
+
+
+@pytest.mark.parametrize("separation", [0.3, 2])
+@pytest.mark.parametrize(
+    "model", [pq.SVMQ(), pq.SVMRAE(), pq.SVMNKLD(), pq.NEMSIS("negkld", steps=300)], ids=repr
+)
+def test_a_rare_class_is_counted(model, separation):
+    rows, y = rare_class(0, 1000, separation)
+    model.set_params(cv=None).fit(rows, y)
+    assert model.predict(rows)[1] == pytest.approx(0.05)
+    assert model.predict(rare_class(1, 4000, separation)[0])[1] == pytest.approx(0.05, abs=0.02)
+    gap = rows[y == 1].mean(axis=0) - rows[y == 0].mean(axis=0)
+    assert model.coef_ @ gap > 0.8 * np.linalg.norm(model.coef_) * np.linalg.norm(gap)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_rows_tied_at_the_threshold_split_their_votes(container):
+    rows, y = blobs(1, 500, [0.5, 0.5])
+    rows, weights = container(np.where(rows > 1.5, rows, 0)), 1 + np.arange(500) % 3
+    model = pq.SVMQ(cv=None).fit(rows, y, weights)
+    assert 0 < model.predict(container(np.zeros((1, 3))))[1] < 1
+    count = model.predict_samples(rows, [np.arange(500).repeat(weights)])[0, 1]
+    assert count == pytest.approx(np.average(y, weights=weights))
+
+
+def test_the_threshold_of_ones_own_loss_is_where_that_is_least():
+    rows, y = blobs(2, 200, [0.7, 0.3], 1)
+    model = pq.StructuralSVM(lambda tp, fp, fn, tn: max(fp, 3 * fn) / 2, cv=None).fit(rows, y)
+    scores = TableEncoder().fit_transform(rows) @ model.coef_
+
+    def loss(cut):
+        return max((scores[y == 0] > cut).sum(), 3 * (scores[y == 1] <= cut).sum())
+
+    assert loss(-model.intercept_) == min(map(loss, scores))
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -70,7 +118,7 @@ def test_with_the_error_rate_it_is_the_ordinary_svm(container, weighted):
     rows, y = blobs(1, 300, [0.7, 0.3])
     weights = np.random.default_rng(0).uniform(0.5, 1.5, 300) if weighted else np.ones(300)
     model = pq.StructuralSVM(lambda tp, fp, fn, tn: (fp + fn) / 3, C=0.6, tol=1e-7, cv=None)
-    model.fit(container(rows), y, weights)
+    model.set_params(balance=False).fit(container(rows), y, weights)
     plain = LinearSVC(C=100 * 0.6 / 300, loss="hinge", tol=1e-8, max_iter=10**6, random_state=0)
     encoded = TableEncoder().fit_transform(container(rows))
     plain.fit(encoded, y, weights / weights.mean())
@@ -101,6 +149,7 @@ def test_a_large_class_is_searched_to_within_the_rounding(monkeypatch):
         (pq.StructuralSVM(lambda tp, fp, fn, tn: max(fp, fn) / tp), "NaN .* tp=0"),
         (pq.SVMQ(max_iter=2), "did not converge"),
         (pq.SVMQ(classification="auc"), "classification"),
+        (pq.SVMAE(balance="yes"), "balance"),
         (pq.SVMAE(C=0), "C must be"),
         (pq.NEMSIS("cqreward"), "'bakld'"),
         (pq.SCAN("q"), "'cqreward'"),

@@ -1,9 +1,10 @@
-"""Explicit loss minimisation with a structural SVM (review §7.3)."""
+"""Explicit loss minimisation with a structural SVM."""
 
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.checks import check_choice, check_count, check_number
@@ -33,6 +34,7 @@ class CuttingPlaneLearner(LinearLearner):
     C: float = 1.0
     tol: float = 1e-3
     max_iter: int = 5000
+    balance: bool = True
     adjust: bool = False
     cv: Any = 5
 
@@ -44,19 +46,35 @@ class CuttingPlaneLearner(LinearLearner):
         tol = check_number("tol", self.tol, 0, 1, strict=True)
         max_iter = check_count("max_iter", self.max_iter)
         table = LossTable.build(self._loss(), labels, weights)
-        return fit_structural_svm(rows, table, C, tol, max_iter)
+        if not self._places_threshold():
+            return fit_structural_svm(rows, table, C, tol, max_iter)
+        scales = weights.sum() / 2 / np.bincount(labels, weights)[labels]
+        rows = sparse.diags_array(scales) @ rows
+        found = fit_structural_svm(rows, table, C, tol, max_iter)
+        # With very weak features the optimum is still w = 0, which ranks nothing.
+        return found if found[:-1].any() else weights @ rows / len(labels)
+
+    def _places_threshold(self) -> bool:
+        check_choice("balance", self.balance, (True, False))
+        return self.balance
 
 
 @with_options
 class StructuralSVM(CuttingPlaneLearner):
-    """A linear classifier trained for any loss of the contingency table (Joachims 2005; review
-    §7.3), and the share of rows that it predicts in each class.
+    """A linear classifier trained for any loss of the contingency table, and the share of rows
+    that it predicts in each class.
 
     With y = ±1 and Ψ(y) = (50/n) Σ_i y_i x_i, it minimises ½‖w‖² + Cξ subject to
     w·(Ψ(y) − Ψ(y')) ≥ loss(y') − ξ for every labelling y' of the training rows, by cutting
     planes. That scale suits a loss from 0 to 100: with the percentage of errors, this is the
     ordinary SVM with a penalty of 100 C/n on each row. Features are standardised, sparse ones stay
     sparse, and the intercept is penalised like any coefficient.
+
+    That objective only bounds the loss. If one class is much the smaller, its optimum can be w = 0
+    or a rule that never predicts that class, whatever C is. So by default each class has half the
+    weight in Ψ, and the intercept is then set on the training rows: where false positives equal
+    false negatives, or where a loss of your own is least. Rows tied at that threshold split their
+    votes. If w is still zero, the rule runs from one class's mean to the other's.
 
     The search for the most violated labelling is exact for up to 2,048 unweighted rows in each
     class. Beyond that, counts of errors above 1,024 are rounded, by 0.3% with a million rows. With
@@ -74,16 +92,28 @@ class StructuralSVM(CuttingPlaneLearner):
         The duality gap at which to stop, as a fraction of the possible gain over w = 0.
     max_iter : int
         The most cutting planes; past it, `SolverError` is raised.
+    balance : bool
+        Weigh both classes equally, and set the threshold so that the errors on the training rows
+        cancel. False is the published form, which can predict one class for every row.
     adjust : bool
-        Correct the count by the held-out error rates, as `ACC` does. Training balances the errors
-        at the training shares only, so without it the estimate is biased toward them.
-
-    The other parameters are those of `Quantifier`.
+        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
+        biased toward the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
 
     Attributes
     ----------
     coef_, intercept_
         The rule, on the standardised features.
+
+    References
+    ----------
+    Joachims (2005). A support vector method for multivariate performance measures. International
+    Conference on Machine Learning.
     """
 
     traits = learner_traits("loss minimisation", multiclass=False)
@@ -96,24 +126,50 @@ class StructuralSVM(CuttingPlaneLearner):
         check_choice("Unless it is a function, loss", self.loss, ("q", *LOSSES))
         return SVMQ()._loss() if self.loss == "q" else LOSSES[self.loss]
 
+    def _threshold_loss(self) -> Measure | None:
+        return self.loss if callable(self.loss) else None
+
 
 @with_options
 class SVMQ(CuttingPlaneLearner):
-    """A structural SVM for the Q-measure, which joins a classification score to a quantification
-    score (Barranquero et al. 2015; review eq. 44).
+    """A `StructuralSVM` for the Q-measure, which joins a classification score to a
+    quantification score.
 
     The loss is 100 (1 − Q), where Q = (1 + β²) c q/(β² c + q). The default c, recall, ignores
-    false positives, so the count tends to be too high even at the training shares.
+    false positives, so with `balance=False` the count tends to be too high even at the training
+    shares.
 
     Parameters
     ----------
     beta : float
         Above one, the quantification score q counts for more than the classification score c.
     classification : "recall", "precision", "f1", "accuracy", "balanced-accuracy" or a function
+        A function takes (tp, fp, fn, tn), and gives 0 to 1, with 1 the best.
     quantification : "nas", "nss" or a function
-        Review eq. 17 and 18. A function takes (tp, fp, fn, tn), and gives 0 to 1, with 1 the best.
+        With d = |FP − FN| over the size of the larger class, 1 − d or 1 − d².
+    C : float
+        Larger values fit the training rows more closely.
+    tol : float
+        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
+    max_iter : int
+        The most cutting planes; past it, `SolverError` is raised.
+    balance : bool
+        Weigh both classes equally, and set the threshold so that the errors on the training rows
+        cancel. False is the published form, which can predict one class for every row.
+    adjust : bool
+        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
+        biased toward the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
 
-    The other parameters are those of `StructuralSVM`.
+    References
+    ----------
+    Barranquero, Díez and del Coz (2015). Quantification-oriented learning based on reliable
+    classifiers. Pattern Recognition 48(2).
     """
 
     traits = learner_traits("loss minimisation", multiclass=False)
@@ -131,11 +187,35 @@ class SVMQ(CuttingPlaneLearner):
 
 
 class SVMKLD(CuttingPlaneLearner):
-    """A structural SVM for the Kullback-Leibler divergence of the predicted shares (Esuli and
-    Sebastiani 2015; review eq. 10).
+    """A `StructuralSVM` for the Kullback-Leibler divergence of the predicted shares.
 
     Half a row is added to each count. Unlike the other losses, this one is not multiplied by 100.
-    The parameters are those of `StructuralSVM`.
+
+    Parameters
+    ----------
+    C : float
+        Larger values fit the training rows more closely.
+    tol : float
+        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
+    max_iter : int
+        The most cutting planes; past it, `SolverError` is raised.
+    balance : bool
+        Weigh both classes equally, and set the threshold so that the errors on the training rows
+        cancel. False is the published form, which can predict one class for every row.
+    adjust : bool
+        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
+        biased toward the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
+
+    References
+    ----------
+    Esuli and Sebastiani (2015). Optimizing text quantifiers for multivariate loss functions. ACM
+    Transactions on Knowledge Discovery from Data 9(4).
     """
 
     traits = learner_traits("loss minimisation", multiclass=False)
@@ -143,9 +223,35 @@ class SVMKLD(CuttingPlaneLearner):
 
 
 class SVMNKLD(CuttingPlaneLearner):
-    """A structural SVM for the normalised Kullback-Leibler divergence (review eq. 11).
+    """A `StructuralSVM` for the normalised Kullback-Leibler divergence.
 
-    The loss is 100 (2e^KLD/(1 + e^KLD) − 1). The parameters are those of `StructuralSVM`.
+    The loss is 100 (2e^KLD/(1 + e^KLD) − 1).
+
+    Parameters
+    ----------
+    C : float
+        Larger values fit the training rows more closely.
+    tol : float
+        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
+    max_iter : int
+        The most cutting planes; past it, `SolverError` is raised.
+    balance : bool
+        Weigh both classes equally, and set the threshold so that the errors on the training rows
+        cancel. False is the published form, which can predict one class for every row.
+    adjust : bool
+        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
+        biased toward the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
+
+    References
+    ----------
+    Esuli and Sebastiani (2015). Optimizing text quantifiers for multivariate loss functions. ACM
+    Transactions on Knowledge Discovery from Data 9(4).
     """
 
     traits = learner_traits("loss minimisation", multiclass=False)
@@ -153,9 +259,35 @@ class SVMNKLD(CuttingPlaneLearner):
 
 
 class SVMAE(CuttingPlaneLearner):
-    """A structural SVM for the absolute error of the predicted shares (review eq. 13).
+    """A `StructuralSVM` for the absolute error of the predicted shares.
 
-    The loss is 100 |FP − FN|/n. The parameters are those of `StructuralSVM`.
+    The loss is 100 |FP − FN|/n.
+
+    Parameters
+    ----------
+    C : float
+        Larger values fit the training rows more closely.
+    tol : float
+        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
+    max_iter : int
+        The most cutting planes; past it, `SolverError` is raised.
+    balance : bool
+        Weigh both classes equally, and set the threshold so that the errors on the training rows
+        cancel. False is the published form, which can predict one class for every row.
+    adjust : bool
+        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
+        biased toward the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
+
+    References
+    ----------
+    Joachims (2005). A support vector method for multivariate performance measures. International
+    Conference on Machine Learning.
     """
 
     traits = learner_traits("loss minimisation", multiclass=False)
@@ -163,10 +295,35 @@ class SVMAE(CuttingPlaneLearner):
 
 
 class SVMRAE(CuttingPlaneLearner):
-    """A structural SVM for the relative absolute error of the predicted shares (review eq. 22).
+    """A `StructuralSVM` for the relative absolute error of the predicted shares.
 
-    With P positive and N negative rows, the loss is 50 |FP − FN| (1/(P + ½) + 1/(N + ½)). The
-    parameters are those of `StructuralSVM`.
+    With P positive and N negative rows, the loss is 50 |FP − FN| (1/(P + ½) + 1/(N + ½)).
+
+    Parameters
+    ----------
+    C : float
+        Larger values fit the training rows more closely.
+    tol : float
+        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
+    max_iter : int
+        The most cutting planes; past it, `SolverError` is raised.
+    balance : bool
+        Weigh both classes equally, and set the threshold so that the errors on the training rows
+        cancel. False is the published form, which can predict one class for every row.
+    adjust : bool
+        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
+        biased toward the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
+
+    References
+    ----------
+    Joachims (2005). A support vector method for multivariate performance measures. International
+    Conference on Machine Learning.
     """
 
     traits = learner_traits("loss minimisation", multiclass=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyquant._ext.labellings import most_violated
 from pyquant._typing import Floats, Ints
-from pyquant.methods.svm.measures import Measure
+from pyquant.methods.svm.measures import Measure, evaluate
 
 EXACT_ROWS = 2048  # of a class; bounds the table of losses to 34 MB
 BLOCK = 16
@@ -31,7 +31,7 @@ class LossTable:
     def build(cls, loss: Measure, labels: Ints, weights: Floats) -> Self:
         members = np.flatnonzero(labels == 1), np.flatnonzero(labels == 0)
         fn, fp = (_error_counts(weights[rows]) for rows in members)
-        losses = _evaluate(loss, fn[:, None], fp[None, :])
+        losses = _checked_losses(loss, fn[:, None], fp[None, :])
         maxima = np.maximum.reduceat(losses, np.arange(0, len(fn), BLOCK), axis=0)
         maxima = np.maximum.reduceat(maxima, np.arange(0, len(fp), BLOCK), axis=1)
         return cls(members, (fn, fp), weights, losses, np.ascontiguousarray(maxima))
@@ -82,15 +82,9 @@ def _error_counts(weights: Floats) -> Floats:
     return steps * weights.mean()
 
 
-def _evaluate(loss: Measure, fn: Floats, fp: Floats) -> Floats:
+def _checked_losses(loss: Measure, fn: Floats, fp: Floats) -> Floats:
     table = (fn[-1] - fn, fp, fn, fp[:, -1:] - fp)
-    with np.errstate(all="ignore"):
-        try:
-            losses = loss(*table)
-        except (TypeError, ValueError):  # written for single numbers
-            # As NumPy's floats, so that dividing by zero is reported with its table, below.
-            each = np.vectorize(lambda *cells: loss(*map(np.float64, cells)), otypes=[float])
-            losses = each(*table)
+    losses = evaluate(loss, *table)
     losses = np.array(np.broadcast_to(losses, (fn.size, fp.size)), dtype=float, order="C")
 
     def at(position: np.intp) -> str:

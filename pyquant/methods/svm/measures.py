@@ -9,6 +9,17 @@ Measure: TypeAlias = Callable[[Any, Any, Any, Any], Any]
 TINY = 1e-300  # makes 0/0 zero
 
 
+def evaluate(measure: Measure, *table: Any) -> Any:
+    """At arrays of tables, even if the measure was written for single numbers."""
+    with np.errstate(all="ignore"):
+        try:
+            return measure(*table)
+        except (TypeError, ValueError):
+            # As NumPy's floats, so that dividing by zero gives NaN or infinity.
+            each = np.vectorize(lambda *cells: measure(*map(np.float64, cells)), otypes=[float])
+            return each(*table)
+
+
 def recall(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
     return tp / (tp + fn)
 
@@ -30,23 +41,23 @@ def balanced_accuracy(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
 
 
 def nas(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    """Review eq. 17."""
+    """The normalised absolute score."""
     return 1 - abs(fp - fn) / np.maximum(tp + fn, tn + fp)
 
 
 def nss(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    """Review eq. 18."""
+    """The normalised squared score."""
     return 1 - ((fp - fn) / np.maximum(tp + fn, tn + fp)) ** 2
 
 
 def q_measure(classification: Any, quantification: Any, beta: float) -> Any:
-    """Review eq. 44."""
+    """The weighted harmonic mean of the two scores (Barranquero et al. 2015)."""
     both = classification * quantification
     return (1 + beta**2) * both / (beta**2 * classification + quantification + TINY)
 
 
 def kld(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    """Review eq. 10, with half a row added to each true and predicted count."""
+    """Of the predicted shares from the true ones, with half a row added to each count."""
     positives, negatives = tp + fn + 0.5, tn + fp + 0.5
     return (
         positives * np.log(positives / (tp + fp + 0.5))
@@ -55,7 +66,7 @@ def kld(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
 
 
 def nkld(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    """Review eq. 11."""
+    """2e^KLD/(1 + e^KLD) − 1."""
     return np.tanh(kld(tp, fp, fn, tn) / 2)
 
 

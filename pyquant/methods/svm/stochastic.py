@@ -1,4 +1,4 @@
-"""Stochastic optimisers of quantification measures (Narasimhan et al. 2016; review §7.3)."""
+"""Stochastic optimisers of quantification measures (Narasimhan et al. 2016)."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -27,6 +27,13 @@ class StochasticLearner(LinearLearner):
     steps: int
     batch_size: int
 
+    def _measure(self) -> Measure:
+        raise NotImplementedError
+
+    def _threshold_loss(self) -> Measure:
+        measure = self._measure()
+        return lambda *table: -measure(*table)
+
     def _start(self, rows: Matrix, labels: Ints, weights: Floats) -> tuple[PrimalDual, int]:
         radius = check_number("radius", self.radius, 0, np.inf, strict=True)
         batch_size = check_count("batch_size", self.batch_size, 2, MAX_BATCH_SIZE)
@@ -36,23 +43,25 @@ class StochasticLearner(LinearLearner):
 
 @with_options
 class NEMSIS(StochasticLearner):
-    """A linear classifier trained by stochastic primal-dual steps for a nested concave measure
-    (Narasimhan et al. 2016; review §7.3), and the share of rows that it predicts in each class.
+    """A linear classifier trained by stochastic primal-dual steps for a nested concave measure,
+    and the share of rows that it predicts in each class.
 
     Each primal step ascends the hinge reward min(1, y w·x), with a weight for each class. Each
     dual step sets those weights to the measure's gradient at the running true positive and true
-    negative rates. The result is the mean of the iterates. Its cost does not grow with the rows.
+    negative rates. The coefficients are the mean of the iterates. A mean of rules does not have
+    their mean count, so the intercept is then set where the measure is best on the training rows.
 
-    The review gives the measures but not the steps, so these were chosen here: batches drawn half
-    from each class; rates that count correct predictions, not rewards; means that weight step t
-    by t; negative class weights set to zero, without which NegKLD would learn an intercept only;
-    and a step size of `radius` over the root of the summed squared gradients.
+    These were chosen here: batches drawn half from each class; rates that count correct
+    predictions, not rewards; means that weight step t by t; negative class weights set to zero,
+    without which NegKLD would learn an intercept only; and a step size of `radius` over the root
+    of the summed squared gradients.
 
     Parameters
     ----------
     measure : "bakld", "negkld" or "q"
         With BA the balanced accuracy: tradeoff × BA − (1 − tradeoff) × KLD; −KLD; or the Q-measure
-        (eq. 44) of BA and the normalised squared score (eq. 18). KLD is smoothed as in `SVMKLD`.
+        of BA and the normalised squared score, as in `SVMQ`. KLD is smoothed as in `SVMKLD`. The
+        measures that reward BA overcount a rare class.
     tradeoff : float
         From 0 to 1, for "bakld".
     beta : float
@@ -60,10 +69,21 @@ class NEMSIS(StochasticLearner):
     radius : float
         The greatest norm of the coefficients and intercept, on standardised features.
     steps, batch_size : int
+        The number of steps, and the rows drawn for each.
     adjust : bool
-        As in `StructuralSVM`.
+        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
+        biased toward the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    Kar, Li, Narasimhan, Chawla and Sebastiani (2016). Online optimization methods for the
+    quantification problem. ACM Conference on Knowledge Discovery and Data Mining.
     """
 
     traits = learner_traits("loss minimisation", multiclass=False)
@@ -93,19 +113,36 @@ class NEMSIS(StochasticLearner):
 
 @with_options
 class SCAN(StochasticLearner):
-    """A linear classifier trained by stochastic steps for a pseudo-concave measure (Narasimhan
-    et al. 2016; review §7.3), and the share of rows that it predicts in each class.
+    """A linear classifier trained by stochastic steps for a pseudo-concave measure, and the share
+    of rows that it predicts in each class.
 
     The measure is a ratio BA/D. It reaches a level v where the concave BA − vD reaches zero, so
     epochs of `NEMSIS` on that function alternate with setting v to the ratio reached, measured on
-    fresh draws. Chosen here: six epochs that double in length, each going on from the last.
+    fresh draws. Chosen here: six epochs that double in length, each going on from the last, and
+    then the intercept at which the measure is best on the training rows.
 
     Parameters
     ----------
     measure : "cqreward" or "bkreward"
-        BA/(2 − NSS) or BA/(1 + KLD).
+        BA/(2 − NSS) or BA/(1 + KLD), in the terms of `NEMSIS`.
+    radius : float
+        The greatest norm of the coefficients and intercept, on standardised features.
+    steps, batch_size : int
+        The number of steps, and the rows drawn for each.
+    adjust : bool
+        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
+        biased toward the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained, as in `Quantifier`.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Folds fitted at once.
 
-    The other parameters are those of `NEMSIS`.
+    References
+    ----------
+    Kar, Li, Narasimhan, Chawla and Sebastiani (2016). Online optimization methods for the
+    quantification problem. ACM Conference on Knowledge Discovery and Data Mining.
     """
 
     traits = learner_traits("loss minimisation", multiclass=False)
@@ -117,6 +154,9 @@ class SCAN(StochasticLearner):
     batch_size: int = 64
     adjust: bool = False
     cv: Any = 5
+
+    def _measure(self) -> Measure:
+        return lambda *table: balanced_accuracy(*table) / DENOMINATORS[self.measure](*table)
 
     def _optimise(self, rows: Matrix, labels: Ints, weights: Floats) -> Floats:
         check_choice("measure", self.measure, DENOMINATORS)
