@@ -32,7 +32,7 @@ def figure_6a():
 
 
 def test_link_based_worked_example():
-    model = LBQ(hops=2).fit(*figure_6a())
+    model = LBQ(hops=2, count="plain").fit(*figure_6a())
     values = model.node_estimates()[1]
     assert values[1, "A"] == pytest.approx(0.33, abs=0.005)
     assert values[2, "A"] == pytest.approx(-1.33, abs=0.005)
@@ -71,7 +71,17 @@ def test_isolated_nodes_follow_the_training_shares_and_ties_split():
 
 
 @pytest.mark.parametrize(
-    "model", [LBQ(), LBQ(hops=1), EgoVote(), EgoVote(hops=2), CommunityVote(overlap=0.4)], ids=repr
+    "model",
+    [
+        LBQ(),
+        LBQ(hops=1),
+        LBQ(count="plain"),
+        EgoVote(),
+        EgoVote(count="adjusted"),
+        EgoVote(hops=2),
+        CommunityVote(overlap=0.4),
+    ],
+    ids=repr,
 )
 @pytest.mark.parametrize("sizes", [(450, 750), (330, 400, 570)])
 def test_known_shares_are_recovered(model, sizes):
@@ -93,6 +103,39 @@ def test_adjusting_removes_the_bias_of_noisy_votes_and_the_intervals_cover():
     plain_bias, adjusted_bias = np.mean(errors, axis=0)
     assert abs(adjusted_bias) < 0.03 < 0.1 < plain_bias
     assert np.mean(covered) >= 0.85
+
+
+def test_a_rare_class_on_a_sparse_graph():
+    """A tenth of the unlabelled nodes are in the first class, and a node has about six links."""
+    models = [LBQ(), EgoVote(), EgoVote(hops=2), LBQ(count="plain")]
+    estimates, covered = [], []
+    for seed in range(12):
+        graph, y, _ = planted(seed, (220, 1180), 0.0055, 0.0005, 100)
+        estimates.append([model.fit(graph, y).predict()[0] for model in models])
+        low, high = models[0].quantify(replicates=50).conf_int().iloc[0]
+        covered.append(low <= 0.1 <= high < low + 0.4)
+    *corrected, published = np.mean(estimates, axis=0)
+    np.testing.assert_allclose(corrected, 0.1, atol=0.025)
+    assert published > 0.2
+    assert sum(covered) >= 10
+
+
+def test_a_class_that_never_wins_a_vote_is_still_counted():
+    # Two communities, of which 5% and 35% are in the class.
+    sizes = {("a", 1): 40, ("a", 0): 760, ("b", 1): 280, ("b", 0): 520}
+    nodes = [(*key, n) for key, size in sizes.items() for n in range(size)]
+    labels = {node: node[1] if node[2] % (2 + 2 * node[1]) else None for node in nodes}
+    communities = [[node for node in nodes if node[0] == name] for name in "ab"]
+    model = CommunityVote(communities).fit(nx.path_graph(nodes), labels)
+    assert not model.assignments()[1].any()
+    assert model.predict()[1] == pytest.approx(80 / 720, abs=0.01)
+
+
+def test_links_that_know_nothing_give_no_narrow_interval():
+    for seed in range(4):
+        graph, y, _ = planted(seed, (200, 600), 0.008, 0.008, 100)
+        low, high = LBQ().fit(graph, y).quantify().conf_int().iloc[0]
+        assert high - low > 0.5
 
 
 def test_every_form_of_input_gives_one_answer():
