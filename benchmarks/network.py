@@ -17,12 +17,15 @@ from pyquant.evaluation.metrics import ae
 from pyquant.tasks import LBQ, CommunityVote, EgoVote
 
 METHODS = {
-    "LBQ(hops=1)": LBQ(hops=1),
+    "LBQ(count='plain')": LBQ(count="plain"),
     "LBQ()": LBQ(),
+    "LBQ(hops=1)": LBQ(hops=1),
     "EgoVote(count='plain')": EgoVote(count="plain"),
+    "EgoVote(count='adjusted')": EgoVote(count="adjusted"),
     "EgoVote()": EgoVote(),
     "EgoVote(hops=2)": EgoVote(hops=2),
     "CommunityVote(count='plain')": CommunityVote(count="plain"),
+    "CommunityVote(count='adjusted')": CommunityVote(count="adjusted"),
     "CommunityVote()": CommunityVote(),
     "CommunityVote(overlap=0.3)": CommunityVote(overlap=0.3),
     "CommunityVote(overlap=0.3, assignment='density')": CommunityVote(

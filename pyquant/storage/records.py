@@ -73,8 +73,10 @@ MODEL_RECORDS = [
     ),
     Record("ensemble", "methods.ensemble.EnsembleScorer", "members categories"),
     Record("one_vs_all", "methods.ensemble.one_vs_all.OneVsAllScorer", "members reader"),
-    Record("linear_votes", "methods.svm.rule.LinearVotes", "encoder coefficients intercept"),
-    Record("tree", "methods.trees.Tree", "columns features thresholds children labels"),
+    Record(
+        "linear_votes", "methods.svm.rule.LinearVotes", "encoder coefficients intercept on_boundary"
+    ),
+    Record("tree", "methods.trees.Tree", "columns features thresholds children labels transfers"),
     Record("tree_votes", "methods.trees.TreeVotes", "encoder trees n_classes"),
     Record("quanet", "methods.quanet.QuaNetScorer", "embedder weights validation_losses"),
     Record(

@@ -2,7 +2,8 @@
 
 from pyquant.tasks.binned import LARS, BinnedRS
 from pyquant.tasks.cost import CAQ, CT, GUT, ClassTotals
-from pyquant.tasks.network import LBQ, CommunityVote, EgoVote
+from pyquant.tasks.link_based import LBQ
+from pyquant.tasks.network import CommunityVote, EgoVote
 from pyquant.tasks.ordinal import OQT, FrankHall, OrdinalACC, OrdinalEMQ, OrdinalPACC
 from pyquant.tasks.precision import MMAQ, MSPCAQ, PCAQ
 from pyquant.tasks.regression import ARS, RS

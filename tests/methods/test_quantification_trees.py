@@ -36,11 +36,37 @@ def test_the_criteria_choose_as_equations_39_and_40_say():
 
 
 def test_a_split_that_does_not_gain_is_not_made():
-    # The node has 6 positives. The first split makes 2 + 2 errors, which balance. In the
-    # second, both sides are mostly negative, so Δ = 0.
+    # The node misses its 6 positives. The first split makes 2 + 2 errors, which balance. The
+    # second would count 8 too many, so Δ < 0.
     labels = np.repeat([0, 1, 0, 1], [12, 2, 2, 4])
     assert_allclose(stump([np.arange(20) >= 14], labels).predict([[1]]), [0, 1])
     assert len(stump([np.arange(20) >= 6], labels).fitted_.scorer.trees[0].features) == 1
+
+
+@pytest.mark.parametrize("shares", [[0.7, 0.3], [0.95, 0.05], [0.6, 0.3, 0.1]], ids=str)
+@pytest.mark.parametrize("criterion", ["error-balancing", "classification-quantification"])
+def test_the_errors_on_the_training_rows_cancel(criterion, shares):
+    rows, y = blobs(7, 600, shares, 0.7, noise_columns=6)
+    for model in (pq.QuantificationTree(), pq.QuantificationForest(n_estimators=10)):
+        model.set_params(criterion=criterion, cv=None).fit(rows, y)
+        assert_allclose(model.predict(rows), np.bincount(y) / 600, atol=0.005)
+
+
+def test_the_criterion_that_counts_errors_makes_fewer():
+    rows, y = blobs(8, 600, [0.5, 0.5], 2)
+    new, hidden = blobs(9, 2000, [0.5, 0.5], 2)
+    plain, mindful = (
+        pq.QuantificationTree(criterion=criterion, cv=None).fit(rows, y).predict(new[hidden == 0])
+        for criterion in ("error-balancing", "classification-quantification")
+    )
+    assert mindful[1] < plain[1] - 0.03
+
+
+def test_a_tree_on_a_rare_word_passes_on_votes_to_keep_the_training_shares():
+    # The word marks 10 of the 80 positives, so 70 of the other 190 rows are positive too.
+    word, labels = (np.arange(200) < 10)[:, None] * 1.0, (np.arange(200) < 80) * 1
+    model = pq.QuantificationTree(cv=None).fit(word, labels)
+    assert_allclose(model.predict_samples(word, [[0], [199]])[:, 1], [1, 70 / 190])
 
 
 def test_the_forest_is_the_mean_of_trees_on_their_own_features():
