@@ -1,9 +1,9 @@
 """How a set of rows was sampled: weights, counts, strata and clusters."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,18 +20,21 @@ class Design(ABC):
     Attributes
     ----------
     weights : (rows,)
-        Sampling weight times count.
+        Sampling weight times count. Calibration can make some negative.
     counts : (rows,) or None
         How many identical observations each row stands for.
     strata, clusters : (rows,) or None
         Codes from 0, with none unused. Rows are the default clusters.
         Clusters are nested in strata.
+    empty : (strata,) or None
+        How many more sampling units were drawn, whose rows have been left out.
     """
 
     weights: Floats
     counts: Floats | None = None
     strata: Ints | None = None
     clusters: Ints | None = None
+    empty: Floats | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def covariance(self, values: Matrix, block: int | None = None) -> Covariance:
@@ -43,6 +46,20 @@ class Design(ABC):
     @abstractmethod
     def replicates(self, seeds: Array, n_jobs: int | None = None) -> Floats:
         """Weights of shape (seeds, rows), under which a statistic varies as it does by sampling."""
+
+    def mean_covariance(self, residuals: Matrix, codes: Ints, block: int) -> Covariance:
+        """Of each group's weighted means, from residuals about them in `block` columns a group."""
+        totals = np.bincount(codes, self.weights, residuals.shape[1] // block)
+        return self.covariance(residuals, block).scaled(np.repeat(1 / totals, block))
+
+    @property
+    def fractions(self) -> Floats | None:
+        """Each row's sampling fraction, where the population is finite.
+
+        `covariance` and `replicates` leave out that part of a row's own variance. An error that a
+        census would have too, such as misclassification, must be added back.
+        """
+        return None
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -62,7 +79,7 @@ class Design(ABC):
     @property
     def observed(self) -> float:
         """The observations that have any weight."""
-        return float(((self.weights > 0) * (1 if self.counts is None else self.counts)).sum())
+        return float(((self.weights != 0) * (1 if self.counts is None else self.counts)).sum())
 
     @cached_property
     def squared_weights(self) -> Floats:
@@ -104,12 +121,16 @@ class Design(ABC):
 
     @cached_property
     def stratum_sizes(self) -> Floats:
-        return np.bincount(self.unit_strata, self.unit_counts).astype(float)
+        """The sampling units that were drawn in each."""
+        sizes = np.bincount(self.unit_strata, self.unit_counts).astype(float)
+        return sizes if self.empty is None else sizes + self.empty
 
     @property
     def degrees_of_freedom(self) -> float:
         """Sampling units less strata, among those that have any weight."""
-        totals = self.weights if self.clusters is None else np.bincount(self.clusters, self.weights)
+        totals = abs(self.weights)
+        if self.clusters is not None:
+            totals = np.bincount(self.clusters, totals)
         sizes = np.bincount(self.unit_strata, self.unit_counts * (totals > 0))
         return float(np.maximum(sizes - 1, 0).sum())
 
@@ -118,15 +139,34 @@ class Design(ABC):
         """Whether observations differ in weight, beyond what their counts explain."""
         return self.effective_size < (1 - 1e-9) * self.observations
 
-    def take(self, positions: Array) -> Self:
-        """The design of some of the rows, as if the others had not been sampled."""
+    def take(self, positions: Array) -> "Design":
+        """The design of some of the rows, as if the others had not been sampled.
 
+        What holds only for the whole sample, such as a finite population correction, is dropped.
+        """
+        return type(self)(**self._of_rows(positions))
+
+    def domain(self, positions: Array) -> Self:
+        """The design of some of the rows, with the variances that zeros in the others give."""
+        part = replace(self, **self._of_rows(positions))
+        drawn = self.stratum_sizes[self._strata_of(positions)]
+        empty = np.maximum(drawn - replace(part, empty=None).stratum_sizes, 0)
+        return replace(part, empty=empty if empty.any() else None)
+
+    def _strata_of(self, positions: Array) -> Ints:
+        return np.zeros(1, np.int64) if self.strata is None else pd.unique(self.strata[positions])
+
+    def _of_rows(self, positions: Array) -> dict[str, Any]:
         def recoded(codes: Ints | None) -> Ints | None:
             return None if codes is None else pd.factorize(codes[positions])[0]
 
-        counts = None if self.counts is None else self.counts[positions]
-        weights = self.weights[positions]
-        return type(self)(weights, counts, recoded(self.strata), recoded(self.clusters))
+        return {
+            "weights": self.weights[positions],
+            "counts": None if self.counts is None else self.counts[positions],
+            "strata": recoded(self.strata),
+            "clusters": recoded(self.clusters),
+            "empty": None if self.empty is None else self.empty[self._strata_of(positions)],
+        }
 
     def collapsed(self) -> Self:
         """With the strata of a single unit, which would give no variance, merged into one.
@@ -137,7 +177,11 @@ class Design(ABC):
         if self.strata is None or not lonely.any():
             return self
         lonely[np.argsort(self.stratum_sizes, kind="stable")[:2]] |= lonely.sum() == 1
-        return replace(self, strata=pd.factorize(np.where(lonely[self.strata], -1, self.strata))[0])
+        strata = pd.factorize(np.where(lonely[self.strata], -1, self.strata))[0]
+        if self.empty is None:
+            return replace(self, strata=strata)
+        merged = strata[np.unique(self.strata, return_index=True)[1]]
+        return replace(self, strata=strata, empty=np.bincount(merged, self.empty))
 
     def stratified_by(self, labels: Ints) -> Self:
         """Without a design of their own, training rows are a sample from each class."""

@@ -52,7 +52,8 @@ class StratifiedDesign(Design):
         if len(lonely) and len(names) > 1:
             raise ValueError(
                 f"Strata with a single {'row' if clusters is None else 'cluster'} give no "
-                f"variance: {listing(lonely)}. Merge each with a similar stratum."
+                f"variance: {listing(lonely)}. Merge each with a similar stratum, or choose a "
+                "rule with single_cluster in a survey design."
             )
         return design
 
@@ -65,6 +66,8 @@ class StratifiedDesign(Design):
         if not sparse.issparse(totals):
             strata, sizes = self.unit_strata, np.maximum(self.stratum_sizes, 1)
             totals -= np.sqrt(self.unit_counts / sizes[strata])[:, None] * centres[strata]
+            if self.empty is not None:
+                totals = np.vstack([totals, np.sqrt(self.empty / sizes)[:, None] * centres])
             return Covariance.of_wide_factor(totals.T, block)
 
         def products(rows: Matrix) -> Covariance:
@@ -79,19 +82,37 @@ class StratifiedDesign(Design):
 
     def replicates(self, seeds: Array, n_jobs: int | None = None) -> Floats:
         """Rao and Wu's bootstrap: n − 1 units from a stratum of n."""
-        order, starts = self.units_by_stratum
-        if (self.unit_counts == 1).all():
-            threads = min(len(seeds), thread_count(n_jobs, 5 * len(seeds) * len(order)))
-            multipliers = draw_multipliers(seeds, order, starts, threads)
-        else:
-            strata = np.split(order, starts[1:-1])
-            multipliers = np.array([_draw_counted(self.unit_counts, strata, s) for s in seeds])
+        units = len(self.unit_strata)
+        multipliers = _draw_units(self._with_empty_units(), seeds, n_jobs)[:, :units]
         if self.clusters is not None:
             multipliers = multipliers[:, self.clusters]
         multipliers += TRACE_WEIGHT
-        if self.is_weighted:
+        if self.is_weighted or self.weights[0] != 1:
             multipliers *= self.weights
-        return multipliers
+        return np.ascontiguousarray(multipliers)
+
+    def _with_empty_units(self) -> Design:
+        """A design whose first units are this one's."""
+        if self.empty is None:
+            return self
+        more = np.repeat(np.arange(len(self.empty)), self.empty.astype(np.int64))
+        counts = np.concatenate([self.unit_counts, np.ones(len(more))])
+        return StratifiedDesign(counts, counts, np.concatenate([self.unit_strata, more]))
+
+
+def _draw_units(design: Design, seeds: Array, n_jobs: int | None) -> Floats:
+    order, starts = design.units_by_stratum
+    if (design.unit_counts == 1).all():
+        threads = min(len(seeds), thread_count(n_jobs, 5 * len(seeds) * len(order)))
+        return draw_multipliers(seeds, order, starts, threads)
+    strata = np.split(order, starts[1:-1])
+    return np.array([_draw_counted(design.unit_counts, strata, seed) for seed in seeds])
+
+
+def random_signs(seeds: Array, count: int, stream: int = 0) -> Floats:
+    """Of shape (seeds, count), each −1 or 1."""
+    draws = (np.random.default_rng([int(seed), stream]).integers(2, size=count) for seed in seeds)
+    return 2.0 * np.array(list(draws)) - 1
 
 
 def _dense_covariance(design: Design, values: Matrix) -> Floats:
