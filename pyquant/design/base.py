@@ -128,9 +128,8 @@ class Design(ABC):
     @property
     def degrees_of_freedom(self) -> float:
         """Sampling units less strata, among those that have any weight."""
-        totals = abs(self.weights)
-        if self.clusters is not None:
-            totals = np.bincount(self.clusters, totals)
+        weights = abs(self.weights)
+        totals = weights if self.clusters is None else np.bincount(self.clusters, weights)
         sizes = np.bincount(self.unit_strata, self.unit_counts * (totals > 0))
         return float(np.maximum(sizes - 1, 0).sum())
 
@@ -181,7 +180,7 @@ class Design(ABC):
         if self.empty is None:
             return replace(self, strata=strata)
         merged = strata[np.unique(self.strata, return_index=True)[1]]
-        return replace(self, strata=strata, empty=np.bincount(merged, self.empty))
+        return replace(self, strata=strata, empty=np.bincount(merged, self.empty).astype(float))
 
     def stratified_by(self, labels: Ints) -> Self:
         """Without a design of their own, training rows are a sample from each class."""

@@ -51,7 +51,7 @@ class ReplicateDesign(Design):
         patterns = pd.util.hash_pandas_object(pd.DataFrame(changes.round(8) + 0.0), index=False)
         clusters = pd.factorize(patterns)[0]
         if (fixed := ~changes.any(axis=1)).any():  # certainty rows do not vary, let alone together
-            clusters = pd.factorize(np.where(fixed, -1 - np.arange(len(fixed)), clusters))[0]
+            clusters = pd.factorize(np.where(fixed, -1 - np.arange(len(weights)), clusters))[0]
         return cls(weights, clusters=clusters, changes=changes, scales=scales, mse=mse, df=df)
 
     def covariance(self, values: Matrix, block: int | None = None) -> Covariance:
@@ -88,7 +88,9 @@ class ReplicateDesign(Design):
             chosen = [np.random.default_rng(int(s)).choice(len(chances), p=chances) for s in seeds]
             changes = np.sqrt(total) * self.changes[:, chosen].T
         else:
-            changes = (random_signs(seeds, len(self.scales)) * np.sqrt(self.scales)) @ self.changes.T
+            changes = (
+                random_signs(seeds, len(self.scales)) * np.sqrt(self.scales)
+            ) @ self.changes.T
         return np.ascontiguousarray((1 + TRACE_WEIGHT + changes) * self.weights)
 
     @cached_property
@@ -151,7 +153,7 @@ def replicate_scales(kind: str | None, count: int, rho: float | None, scale: Any
             "sdr": 4 / count,
         }[str(kind)]
     scales = np.asarray(pd.to_numeric(np.ravel(scale), errors="coerce"), dtype=float)
-    if len(scales) not in (1, count) or not (0 <= scales.min() and 0 < scales.max() < np.inf):
+    if len(scales) not in (1, count) or not (scales.min() >= 0 and 0 < scales.max() < np.inf):
         raise ValueError(
             f"replicate_scale must be a positive number, or one for each of {count} replicates."
         )

@@ -135,7 +135,8 @@ class MultistageDesign(FirstStage):
         """Without `weights`, they follow from the population sizes, if there are any."""
         parents, names = np.zeros(n_rows, np.int64), None
         reached, uncounted = np.ones(n_rows), np.zeros(n_rows)
-        draws, terms, singles = [], [], []
+        draws: list[_Draw] = []
+        terms, singles = [], []
         for stage in stages:
             draw = _Draw.of(stage, parents, names)
             share = reached[_first_rows(draw.strata)]
@@ -151,7 +152,7 @@ class MultistageDesign(FirstStage):
                 factors *= np.bincount(draw.parents)[draw.parents] / np.maximum(others, 1)
                 counted = others > 0
             elif single == "adjust":
-                sizes = np.bincount(draw.parents, draw.sizes)
+                sizes = np.bincount(draw.parents, draw.sizes).astype(float)
                 counted = sizes[draw.parents] > 1
                 if len(chosen := np.flatnonzero(alone & counted)):
                     own = (chosen, draw.parents[chosen], np.sqrt(factors[chosen]), sizes)
@@ -236,7 +237,7 @@ def _fractions(population: Floats, strata: Ints, sizes: Floats, names: Array) ->
             f"{listing(names[np.unique(strata[varies])])}. For clusters that were drawn with "
             "unequal chances, leave it out, and make each certainty cluster a stratum."
         )
-    fractions = sizes / own if own.max() > 1 else own
+    fractions = sizes / np.maximum(own, 1e-9) if own.max() > 1 else own
     if (over := fractions > 1 + 1e-7).any():
         raise ValueError(
             f"fpc is smaller than the number of units that were drawn in {listing(names[over])}. "

@@ -156,7 +156,9 @@ class SurveyDesign:
 
     def _stages(self, strata: Any, clusters: Any, fpc: Any) -> list[Stage]:
         stages: list[Stage] = []
-        listed = (own if isinstance(own, list | tuple) else [own] for own in (strata, clusters, fpc))
+        listed = (
+            own if isinstance(own, list | tuple) else [own] for own in (strata, clusters, fpc)
+        )
         for stratum, cluster, size in zip_longest(*listed):
             if stages and stages[-1].clusters is None:
                 raise ValueError(
@@ -283,7 +285,9 @@ def replicate_columns(columns: Any, given: Any, taken: list[Any]) -> list[Any]:
         if isinstance(name, str) and name not in columns and set(name) & set("*?["):
             pattern = name.casefold()
             names += [
-                own for own in columns if fnmatchcase(str(own).casefold(), pattern) and own not in taken
+                own
+                for own in columns
+                if fnmatchcase(str(own).casefold(), pattern) and own not in taken
             ]
         else:
             names += find_columns(columns, [name], "The data")
@@ -296,7 +300,7 @@ def replicate_columns(columns: Any, given: Any, taken: list[Any]) -> list[Any]:
 
 
 def design_for(X: Table, design: Any, **others: Any) -> Design:
-    """The `design` argument, checked against the rows and against the arguments that it replaces."""
+    """The `design` argument, checked against the rows and the arguments that it replaces."""
     if not isinstance(design, SurveyDesign | Design):
         raise ValueError(f"design must be a SurveyDesign, not {type(design).__name__}.")
     if both := [name for name, value in others.items() if value is not None]:

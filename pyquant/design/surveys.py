@@ -4,6 +4,7 @@ import numpy as np
 
 from pyquant._typing import Floats, Ints
 from pyquant.design.base import Design
+from pyquant.design.replicated import ReplicateDesign
 from pyquant.design.samples import indicator_rows
 
 
@@ -20,6 +21,11 @@ def half_sample(design: Design, rng: np.random.Generator, least: int = 2) -> Int
 
     An odd stratum's half is rounded up if it would be under `least`, and otherwise at random.
     """
+    if isinstance(design, ReplicateDesign):
+        raise ValueError(
+            "Training rows with replicate weights cannot be halved, so they cannot be fitted "
+            "again for an error. Use cov_type='bootstrap', and folds."
+        )
     strata = design.unit_strata
     order = np.lexsort((rng.random(len(strata)), strata))
     sizes = np.bincount(strata)

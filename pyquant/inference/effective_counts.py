@@ -12,11 +12,12 @@ def effective_counts(design: Design, subsets: Ints, outcomes: Ints, width: int) 
     """Each subset's weighted shares of the outcomes times its effective size: (subsets, width).
 
     The size is Kish's. With strata or clusters it is lowered by the mean design effect of the
-    outcomes (Rao and Scott's first-order correction), and for few degrees of freedom.
+    outcomes (Rao and Scott's first-order correction), and for few degrees of freedom. It is never
+    raised: the counts also carry misclassification, which no design removes.
     """
     count = int(subsets.max()) + 1
     totals = np.bincount(subsets * width + outcomes, design.weights, count * width)
-    shares = totals.reshape(count, width).astype(float)
+    shares = np.maximum(totals.reshape(count, width), 0.0)  # weights can be negative
     shares /= shares.sum(axis=1, keepdims=True)
     sizes = design.effective_sizes(subsets, count)
     if design.is_complex:

@@ -22,7 +22,7 @@ def estimated_sizes(request: Request) -> Sizes | None:
     """None for a method that has no linearisation."""
     target, count = request.target, request.estimates.size
     if request.estimand == "sample":
-        sizes = np.bincount(target.codes, target.design.weights)
+        sizes = np.bincount(target.codes, target.design.weights).astype(float)
         return sizes, Covariance.of_variances(np.zeros(count))
     if not can_linearise(request):
         return None
@@ -33,7 +33,7 @@ def estimated_sizes(request: Request) -> Sizes | None:
 def sizes_from_residuals(target: Target, residuals: list[Matrix], shares: Floats) -> Sizes:
     """`residuals` has each group's rows' linearised values less their weighted mean."""
     design, k = target.design, shares.shape[1]
-    sizes = np.bincount(target.codes, design.weights)
+    sizes = np.bincount(target.codes, design.weights).astype(float)
     values = [np.asarray(own) + mean for own, mean in zip(residuals, shares, strict=True)]
     of_totals = design.covariance(side_by_side(values, target.members), k)
     of_shares = design.mean_covariance(side_by_side(residuals, target.members), target.codes, k)
@@ -43,7 +43,7 @@ def sizes_from_residuals(target: Target, residuals: list[Matrix], shares: Floats
 def totals(
     shares: Floats, uncertainty: Uncertainty, sizes: Floats, added: Covariance | None
 ) -> Uncertainty:
-    """With estimated sizes, an interval holds both the share's, scaled, and the total's Wald one."""
+    """With estimated sizes, an interval spans the share's, scaled, and the total's Wald one."""
     matrix = sparse.csr_array(sparse.diags_array(sizes))
     scaled = transform(shares, uncertainty, matrix, (0 * sizes, sizes))
     if added is None:

@@ -58,5 +58,7 @@ def standard_means(index: pd.Index, population: Any) -> tuple[pd.Index, Matrix, 
         named, matrix = pd.MultiIndex.from_frame(labels.iloc[order]), matrix[order]
     else:
         named = pd.Index(labels.iloc[:, 0])
-    note = f"Standardised by {' and '.join(map(str, along))} to a population that is taken as known."
+    note = (
+        f"Standardised by {' and '.join(map(str, along))} to a population that is taken as known."
+    )
     return named, matrix, note
