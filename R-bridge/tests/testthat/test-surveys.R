@@ -41,12 +41,75 @@ test_that("a design can be the training data", {
   )
 })
 
-test_that("what the errors leave out is said, or refused", {
-  expect_warning(quantify(counted, design(~village, fpc = rep(100, 240))), "finite population")
-  totals <- data.frame(region = c("north", "south"), Freq = c(900, 100))
-  calibrated <- survey::postStratify(design(~1), ~region, totals)
-  expect_warning(result <- quantify(counted, calibrated), "calibrated")
-  expect_equal(unname(coef(result)), unname(coef(survey::svymean(~guess, calibrated))))
-  expect_error(quantify(counted, survey::as.svrepdesign(design(~village))), "svyrep.design")
+data(api, package = "survey", envir = environment())
+answers <- data.frame(y = factor(rep(c("No", "Yes"), 50)))
+answers$sch.wide <- answers$y
+schools <- quantifier(y ~ sch.wide, answers, "CC", classifier = "precomputed")
+districts <- survey::svydesign(~dnum, weights = ~pw, fpc = ~fpc, data = apiclus1)
+two_stages <- survey::svydesign(~ dnum + snum, fpc = ~ fpc1 + fpc2, data = apiclus2)
+types <- data.frame(stype = c("E", "H", "M"), Freq = c(4421, 755, 1018))
+awards <- data.frame(awards = c("No", "Yes"), Freq = c(2027, 4167))
+
+expect_schools <- function(design, tolerance = 1e-7) {
+  ours <- quantify(schools, design, diagnose = FALSE)
+  for (pair in list(list(ours, survey::svymean), list(totals(ours), survey::svytotal))) {
+    theirs <- pair[[2]](~sch.wide, design)
+    testthat::expect_equal(unname(coef(pair[[1]])), unname(coef(theirs)))
+    testthat::expect_equal(c(vcov(pair[[1]])), c(vcov(theirs)), tolerance = tolerance)
+  }
+}
+
+test_that("stages and finite populations give survey's means and totals", {
+  expect_schools(districts)
+  expect_schools(two_stages)
+  expect_schools(subset(two_stages, api00 > 620))
+  expect_schools(subset(districts, stype == "H"))
+})
+
+test_that("calibrations give survey's means and totals", {
+  stratified <- survey::postStratify(two_stages, ~stype, types)
+  expect_schools(stratified)
+  expect_schools(subset(stratified, api00 > 620))
+  expect_schools(survey::calibrate(stratified, ~api99, c(6194, 3914069), calfun = "raking"))
+  expect_schools(survey::rake(districts, list(~stype, ~awards), list(types, awards)), 1e-3)
+  negative <- survey::calibrate(districts, ~api99, c(6194, 6194 * 680))
+  expect_lt(min(weights(negative)), 0)
+  expect_schools(negative)
+})
+
+test_that("replicate weights give survey's means and totals", {
+  jackknife <- survey::as.svrepdesign(districts)
+  expect_schools(jackknife)
+  expect_schools(subset(jackknife, stype == "E"))
+  expect_schools(survey::postStratify(jackknife, ~stype, types))
+  expect_schools(survey::as.svrepdesign(two_stages, type = "mrbbootstrap", mse = TRUE))
+})
+
+test_that("a stratum with one cluster follows survey.lonely.psu", {
+  alone <- transform(apiclus2, zone = ifelse(dnum == 200, 0, 1 + dnum %% 2))
+  lonely <- survey::svydesign(~ dnum + snum, strata = ~zone, fpc = ~ fpc1 + fpc2, data = alone)
+  expect_error(quantify(schools, lonely), "single cluster.*survey.lonely.psu")
+  before <- options()
+  on.exit(options(before["survey.lonely.psu"]))
+  for (rule in c("adjust", "average", "remove", "certainty")) {
+    options(survey.lonely.psu = rule)
+    expect_schools(lonely)
+  }
+})
+
+test_that("standardised shares are svystandardize's", {
+  simple <- survey::svydesign(~1, strata = ~stype, fpc = ~fpc, data = apistrat)
+  ours <- standardise(quantify(schools, simple, by = ~ awards + stype, diagnose = FALSE), types)
+  standard <- survey::svystandardize(simple, ~stype, ~awards, types$Freq)
+  theirs <- survey::svyby(~sch.wide, ~awards, standard, survey::svymean)
+  expect_equal(tidy(ours)$estimate[2], theirs$sch.wideYes[1])
+  expect_equal(tidy(ours)$std.error[2], theirs$se.sch.wideYes[1])
+})
+
+test_that("designs that cannot be honoured are refused", {
+  unequal <- survey::svydesign(~1, fpc = ~ I(1 / pw), data = apistrat, pps = "brewer")
+  expect_error(quantify(schools, unequal), "pps")
+  phases <- survey::twophase(list(~1, ~1), subset = ~ I(w > 2), data = sampled)
+  expect_error(quantify(counted, phases), "twophase")
   expect_error(quantify(counted, design(~1), weights = ~w), "its own weights")
 })
