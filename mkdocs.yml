@@ -28,6 +28,7 @@ nav:
       - methods.md
       - auto.md
       - inference.md
+      - surveys.md
       - planning.md
       - evaluation.md
       - plots.md

@@ -1,6 +1,7 @@
 """The public names. `lazy_loader` reads this file, and imports each on first use."""
 
 from . import datasets, epi, evaluation, matching, neural, plots, r, tasks
+from .design.survey_design import SurveyDesign
 from .equation import Equation, Moments, Traits
 from .errors import (
     AssumptionWarning,
@@ -105,6 +106,7 @@ __all__ = [
     "SolverError",
     "StorageWarning",
     "StructuralSVM",
+    "SurveyDesign",
     "Traits",
     "VuceticObradovic",
     "X",

@@ -5,7 +5,7 @@ quantifier <- function(x, ...) {
 quantifier.formula <- function(formula, data, method = NULL, ...) {
   options <- named_options(...)
   if (is_survey(data)) {
-    survey <- unpack_survey(data, options, pad = FALSE)
+    survey <- unpack_survey(data, options)
     data <- survey$data
     options <- survey$options
   }
@@ -108,7 +108,7 @@ quantify <- function(object, newdata, ...) {
   }
   survey <- list(data = newdata, options = named_options(...))
   if (is_survey(newdata)) {
-    survey <- unpack_survey(newdata, survey$options, pad = TRUE)
+    survey <- unpack_survey(newdata, survey$options)
   }
   weighting <- survey$options[names(survey$options) %in% c("weights", "freq_weights")]
   both <- intersect(columns_named(weighting, survey$data), object[["features"]]$columns)
@@ -119,7 +119,7 @@ quantify <- function(object, newdata, ...) {
     )
   }
   rows <- model_rows(object, survey$data)
-  run("quantify", object, rows, with_row_values(survey$options, survey$data), survey$observed)
+  run("member", object, "quantify", list(rows), with_row_values(survey$options, survey$data))
 }
 
 predict.pyquant_model <- function(object, newdata, samples = NULL, ...) {

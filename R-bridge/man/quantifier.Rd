@@ -14,7 +14,7 @@ quantifier(x, ...)
 \item{formula}{The label, then the features. Terms such as \code{log(a)} work; interactions do not.
   \code{~ words(review)} uses the words of a text column. The dot leaves out columns that are given
   as weights, groups, strata, clusters or costs.}
-\item{data}{A data frame, or a \code{survey::svydesign}.}
+\item{data}{A data frame, or a design of the survey package.}
 \item{x}{A data frame, a matrix, a sparse matrix, or a vector of texts or scores.}
 \item{y}{The labels.}
 \item{method}{A name from \code{\link{list_methods}}, an estimator for another task (see below), or

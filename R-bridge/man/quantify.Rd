@@ -11,7 +11,7 @@ quantify(object, newdata, ...)
 \arguments{
 \item{object}{A model from \code{\link{quantifier}}.}
 \item{newdata}{Rows like those of the fit. Columns are matched by name. For \code{quantify}, also a
-  \code{survey::svydesign}.}
+  design of the survey package.}
 \item{samples}{A list of vectors of row numbers, each to be estimated.}
 \item{\dots}{\code{by} (groups to estimate, as in \code{~region + sex}), \code{weights},
   \code{freq_weights}, \code{strata}, \code{clusters} and \code{costs}, each a one-sided formula,
@@ -19,10 +19,11 @@ quantify(object, newdata, ...)
   \code{cov_type}, \code{replicates}, \code{diagnose}, and a task's own, such as \code{quantiles}.}
 }
 \section{Surveys}{
-A design gives its weights, strata and first-stage clusters, which are taken as drawn with
-replacement. A \code{subset} of a design is estimated as a domain. A finite population correction
-or a calibration does not enter the errors, and a warning says so. Designs with replicate weights or
-two phases are refused.
+A design from \code{svydesign} or \code{svrepdesign} gives its stages, finite population
+corrections, calibration and replicate weights to the errors. The options
+\code{survey.lonely.psu} and \code{survey.ultimate.cluster} apply. A \code{subset} of a design is
+estimated as a domain. Designs with two phases or \code{pps} are refused. See also
+\code{\link{totals}}.
 }
 \value{A \code{\link{pyquant_result}}. From \code{predict}, a named vector, or with \code{samples} a
 matrix with a row for each.}

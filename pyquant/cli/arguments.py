@@ -13,6 +13,7 @@ from pyquant.cli.outputs import (
     output_format,
     write_table,
 )
+from pyquant.cli.surveys import add_survey_options, reported, survey_columns, survey_files
 
 if TYPE_CHECKING:
     from pyquant.data.options import FileOptions
@@ -89,6 +90,7 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="read it in pieces; by default, if it is 50 MB or more and the method can",
     )
+    add_survey_options(parser)
     group = parser.add_argument_group("errors and intervals")
     group.add_argument(
         "--estimand",
@@ -136,15 +138,17 @@ def _option(text: str) -> tuple[str, Any]:
 
 def roles(kind: type[Roles], options: argparse.Namespace) -> Roles:
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    return kind(**{name: getattr(options, name) for name in names})
+    return kind(**{name: getattr(options, name) for name in names if name != "train_design"})
 
 
 def target_table(options: argparse.Namespace, reading: "FileOptions") -> "TargetTable":
     from pyquant.workflow.target import TargetColumns, TargetTable
 
     columns = roles(TargetColumns, options)
+    if (design := survey_columns(options)) is not None:
+        columns = replace(columns, weights=None, strata=None, clusters=None)
     return TargetTable(
-        options.target, "TARGET", columns, options.drop_missing, options.stream, reading
+        options.target, "TARGET", columns, options.drop_missing, options.stream, reading, (), design
     )
 
 
@@ -165,7 +169,7 @@ def inference(options: argparse.Namespace) -> dict[str, Any]:
 
 def check_report(options: argparse.Namespace, *inputs: str) -> None:
     output_format(options)
-    check_outputs([options.output, options.plot], inputs)
+    check_outputs([options.output, options.plot], [*inputs, *survey_files(options)])
     if options.plot is not None and not options.plot.lower().endswith((".png", ".pdf", ".svg")):
         raise ValueError(f"--plot must end in .png, .pdf or .svg, unlike {options.plot}.")
 
@@ -173,7 +177,7 @@ def check_report(options: argparse.Namespace, *inputs: str) -> None:
 def report(result: "Result", options: argparse.Namespace) -> None:
     from pyquant.storage.results import to_json
 
-    alpha = round(1 - options.level, 15)
+    result, alpha = reported(result, options), round(1 - options.level, 15)
     for warning in result.warnings:  # a saved model's were raised when it was fitted
         warnings.warn(warning, stacklevel=1)
     on_screen = options.output is None and sys.stdout.isatty()  # where they follow anyway

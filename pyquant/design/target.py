@@ -15,6 +15,7 @@ from pyquant.data.tables import column_or_values
 from pyquant.data.totals import refuse_row_of_sums
 from pyquant.design.base import Design
 from pyquant.design.stratified import StratifiedDesign
+from pyquant.design.survey_design import design_for
 from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_ESTIMATES
 
@@ -27,6 +28,7 @@ class TargetDesign(TypedDict, total=False):
     strata: Any
     clusters: Any
     by: Any
+    design: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +48,17 @@ class Target:
         strata: Any = None,
         clusters: Any = None,
         by: Any = None,
+        design: Any = None,
     ) -> Self:
-        weights = column_or_values(X, weights, "weights")
-        freq_weights = column_or_values(X, freq_weights, "freq_weights")
-        design = StratifiedDesign.build(
-            X.shape[0],
-            weights,
-            freq_weights,
-            column_or_values(X, strata, "strata"),
-            column_or_values(X, clusters, "clusters"),
-        )
-        if (counts := weights if freq_weights is None else freq_weights) is not None:
+        given = {"weights": weights, "freq_weights": freq_weights}
+        given |= {"strata": strata, "clusters": clusters}
+        given = {name: column_or_values(X, own, name) for name, own in given.items()}
+        if design is None:
+            design = StratifiedDesign.build(X.shape[0], **given)
+        else:
+            design = design_for(X, design, **given)
+            given["weights"] = design.weights
+        if (counts := given["weights" if freq_weights is None else "freq_weights"]) is not None:
             refuse_row_of_sums(X, as_column("weights", counts))
         else:
             refuse_row_of_sums(X)
@@ -68,11 +70,13 @@ class Target:
         keys = pd.MultiIndex.from_frame(grouped.size().index.to_frame(index=False))
         target = cls(design, codes, keys)
         if len(empty := target._empty_groups(design.weights)):
+            if design.weights.min() < 0:
+                raise ValueError(f"The weights of group {listing(empty)} have no positive sum.")
             raise ValueError(f"Every weight is zero in group {listing(empty)}, so it is empty.")
         return target
 
     def _empty_groups(self, weights: Floats) -> list[Any]:
-        keys = () if self.keys is None else self.keys[np.bincount(self.codes, weights) == 0]
+        keys = () if self.keys is None else self.keys[np.bincount(self.codes, weights) <= 0]
         return [key[0] if len(key) == 1 else key for key in keys]
 
     def without(self, X: Table, blank: Array | None) -> tuple[Table, Self]:

@@ -16,6 +16,8 @@ from pyquant.data.tables import as_table, column_or_values, take_rows
 from pyquant.data.totals import refuse_row_of_sums
 from pyquant.design.base import Design
 from pyquant.design.stratified import StratifiedDesign
+from pyquant.design.survey_design import design_for
+from pyquant.design.training_design import design_of_kept, for_training
 from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_REPEATED_ROWS
 
@@ -44,15 +46,22 @@ class TrainingDesign(TypedDict, total=False):
     freq_weights: Any
     strata: Any
     clusters: Any
+    design: Any
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
-    """`columns` holds the per-row arguments by role; `positions` are rows of the user's table."""
+    """`columns` holds the per-row arguments by role; `positions` are rows of the user's table.
+
+    `drawn` is the design of the rows, where the columns do not say it all, and `survey_columns`
+    are those that it reads.
+    """
 
     X: Table
     columns: dict[str, pd.Series]
     positions: Ints
+    drawn: Design | None = None
+    survey_columns: tuple[Any, ...] = ()
 
     @classmethod
     def read(cls, X: Any, given: dict[str, Any], prefix: str = "") -> Self:
@@ -70,11 +79,18 @@ class TrainingRows:
         values = {
             role: column_or_values(X, own, role) for role, own in given.items() if own is not None
         }
+        survey, drawn = values.pop("design", None), None
+        if survey is not None:
+            others = {role: values.get(role) for role in ("sample_weight", "strata", "clusters")}
+            drawn = design_for(X, survey, **others)
+            values["sample_weight"] = drawn.weights
+            values |= {} if drawn.clusters is None else {"clusters": drawn.clusters}
+            values |= {} if drawn.strata is None else {"strata": drawn.strata}
         if named := [own for own in given.values() if isinstance(own, str)]:
             X = as_table(X.drop(columns=named), f"{prefix}X")
         columns = {role: as_column(prefix + role, own, X.shape[0]) for role, own in values.items()}
         refuse_row_of_sums(X, columns.get("freq_weights", columns.get("sample_weight")))
-        return cls(X, columns, np.arange(X.shape[0]))
+        return cls(X, columns, np.arange(X.shape[0]), drawn, tuple(getattr(survey, "columns", ())))
 
     def with_features(self, reading: Reading, features: Any) -> Self:
         """Only `features`; or if that is None, all but the record's columns."""
@@ -82,9 +98,13 @@ class TrainingRows:
             if not isinstance(self.X, pd.DataFrame):
                 raise ValueError("features names columns, so X must be a data frame.")
             return replace(self, X=self.X[find_columns(self.X.columns, as_names(features), "X")])
-        if reading.columns == "fixed" or not isinstance(self.X, pd.DataFrame):
+        if not isinstance(self.X, pd.DataFrame):
             return self
-        X = without_record_columns(self.X, self.columns["y"], reading.columns == "any")
+        X = self.X
+        if self.survey_columns:
+            X = as_table(X.drop(columns=list(self.survey_columns), errors="ignore"))
+        if reading.columns != "fixed":
+            X = without_record_columns(X, self.columns["y"], reading.columns == "any")
         return replace(self, X=X)
 
     def observed(self, reading: Reading) -> Self:
@@ -125,7 +145,19 @@ class TrainingRows:
             )
         columns = {role: own.iloc[kept] for role, own in columns.items() if role != "freq_weights"}
         columns["sample_weight"] = pd.Series(totals)
-        return type(self)(take_rows(self.X, kept), columns, self.positions[kept])
+        drawn = self._drawn(np.unique(rows), kept)
+        return type(self)(take_rows(self.X, kept), columns, self.positions[kept], drawn)
+
+    def _drawn(self, observed: Ints, kept: Ints) -> Design | None:
+        """Units that lose their rows stay in the design. Copies that are merged do not."""
+        survey = [self.columns.get(role) for role in ("freq_weights", "strata", "clusters")]
+        if self.drawn is not None:
+            design = self.drawn.domain(observed)
+        elif len(observed) < len(self.positions) and any(own is not None for own in survey[1:]):
+            design = design_of_kept(len(self.positions), observed, *survey)
+        else:
+            return None
+        return design.take(np.searchsorted(observed, kept))
 
     def _units(self, rows: Ints, reading: Reading) -> Ints:
         roles = ["y", *(role for role in DESIGN_ROLES if role in self.columns)]
@@ -142,6 +174,8 @@ class TrainingRows:
         return self.columns["groups"].to_numpy() if "groups" in self.columns else None
 
     def design(self) -> Design:
+        if self.drawn is not None:
+            return for_training(self.drawn, self.columns["sample_weight"].to_numpy(dtype=float))
         return StratifiedDesign.build(
             len(self.positions),
             self.columns.get("sample_weight"),

@@ -10,12 +10,14 @@ from pyquant.design.covariance import Covariance
 from pyquant.design.labelled import Labelled
 from pyquant.design.resamples import Resamples
 from pyquant.design.samples import Samples
+from pyquant.design.stratified import StratifiedDesign
 from pyquant.design.surveys import half_sample, pooled_df
 from pyquant.equation import Equation, solve_in_batches, split_by_group
 from pyquant.inference import curves
 from pyquant.inference.delta import target_source, training_df
+from pyquant.inference.finite import ROWS_AS_DRAWS, Superpopulation, census_draws
 from pyquant.inference.intervals import ScoreIntervals
-from pyquant.inference.linearisation import linearise
+from pyquant.inference.linearisation import can_linearise, linearise
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.inference.resampling import Statistic
 from pyquant.matching.simplex import project
@@ -34,7 +36,8 @@ class ResampledShares:
 
     def __init__(self, request: Request, cov_type: str) -> None:
         self.request = request = _as_resampled(request)
-        self.target = request.target.design
+        design = request.target.design
+        self.target = design if can_linearise(request) else Superpopulation.of(design)
         self.training = request.training.design.stratified_by(request.training.labels)
         self.replicates = request.replicates or REPLICATES[cov_type]
         self.seed, self.n_jobs = request.equation.seed_, request.equation.n_jobs
@@ -75,7 +78,11 @@ class ResampledShares:
             slack = np.concatenate([group.slack for group in self.groups])
         how = "everything refitted" if refitted else "the classifier held fixed"
         source = f"the training rows, with {how}"
-        return _summarise(self.request, both, target_only, centres, slack, source)
+        if self.target.fractions is not None:
+            errors = census_draws(self.request, self.groups or linearise(self.request), len(both))
+            both, target_only = both + errors, target_only + errors[: len(target_only)]
+        found = _summarise(self.request, both, target_only, centres, slack, source)
+        return replace(found, notes=(ROWS_AS_DRAWS,) * isinstance(self.target, Superpopulation))
 
     def _solve(
         self, equation: Equation, groups: list[Matrix], drawn: Resamples, training: Samples | None
@@ -102,9 +109,13 @@ def _as_resampled(request: Request) -> Request:
     Strata would have removed an unknown part of that already, so the rows are drawn without them.
     """
     target = request.target
-    if request.estimand == "population" or target.design.strata is None:
+    if request.estimand == "population" or not target.design.is_complex:
         return request
-    return replace(request, target=replace(target, design=replace(target.design, strata=None)))
+    return replace(request, target=replace(target, design=_unstratified(target.design)))
+
+
+def _unstratified(design: Design) -> Design:
+    return StratifiedDesign(design.weights, design.counts, None, design.clusters)
 
 
 def _half_with_every_class(data: Labelled, seed: int) -> Ints:
@@ -130,9 +141,7 @@ def _target_df(request: Request, group: Design) -> float:
     """Without clusters, a group with one row in each stratum still has a measurable variance."""
     if group.clusters is not None:
         return group.degrees_of_freedom
-    return min(
-        replace(group, strata=None).degrees_of_freedom, request.target.design.degrees_of_freedom
-    )
+    return min(_unstratified(group).degrees_of_freedom, request.target.design.degrees_of_freedom)
 
 
 def _summarise(

@@ -12,6 +12,7 @@ from pyquant.design.labelled import Labelled
 from pyquant.design.lazy import blocks, by_rows
 from pyquant.design.surveys import pooled_df
 from pyquant.inference import curves
+from pyquant.inference.finite import census_blocks, mean_fractions, misclassification
 from pyquant.inference.intervals import ScoreIntervals, SpanningIntervals, critical_values
 from pyquant.inference.linearisation import Linearisation, linearise
 from pyquant.inference.request import Request, TargetSpread, Uncertainty
@@ -110,10 +111,20 @@ def _target_spread(request: Request, groups: list[Linearisation]) -> TargetSprea
         covariance = Covariance.of_blocks(each)
         return TargetSpread(covariance, covariance.diagonal().reshape(-1, k), shifts)
     covariance, independent, shifts = _observed_spread(request, groups)
+    if request.target.design.fractions is not None:
+        covariance += Covariance.of_blocks(census_blocks(request, groups))
     if len(small := np.flatnonzero(request.sizes < FEW_ROWS)):
-        modelled = np.zeros((len(groups), k, k))
-        modelled[small] = [_modelled(request, g, groups[g]) for g in small.tolist()]
-        larger = np.einsum("gkk->g", modelled) > covariance.diagonal().reshape(-1, k).sum(axis=1)
+        modelled, least = np.zeros((2, len(groups), k, k))
+        fractions = mean_fractions(request)
+        for g in small.tolist():
+            errors = misclassification(request, groups[g], request.interior[g]) / request.sizes[g]
+            modelled[g] = (1 - fractions[g]) * _modelled(request, g, groups[g])
+            modelled[g] += fractions[g] * errors
+            # A survey's own variance stands, unless misclassification alone would exceed it.
+            least[g] = (
+                errors + 1e-9 * modelled[g] if request.target.design.is_complex else modelled[g]
+            )
+        larger = np.einsum("gkk->g", least) > covariance.diagonal().reshape(-1, k).sum(axis=1)
         covariance = covariance.scaled(np.repeat(~larger, k))
         covariance += Covariance.of_blocks(modelled * larger[:, None, None])
     return TargetSpread(covariance, independent, shifts)
@@ -131,7 +142,7 @@ def _observed_spread(request: Request, groups: list[Linearisation]) -> TargetSpr
         shifts[g] /= design.squared_weights.sum()
     residuals = side_by_side([group.target_residuals for group in groups], target.members)
     totals = np.repeat(np.bincount(target.codes, target.design.weights), request.training.n_classes)
-    covariance = target.design.covariance(residuals, shifts.shape[1]).scaled(1 / totals)
+    covariance = target.design.mean_covariance(residuals, target.codes, shifts.shape[1])
     return TargetSpread(covariance, independent / totals.reshape(independent.shape) ** 2, shifts)
 
 
@@ -147,13 +158,11 @@ def _modelled(
     request: Request, g: int, group: Linearisation, shift: Floats | None = None
 ) -> Floats:
     """The target's covariance if its rows are independent and vary as the training rows do."""
-    training, size = request.training, request.sizes[g]
+    size = request.sizes[g]
     shares = request.interior[g] if size < FEW_ROWS else request.estimates[g]
     if shift is not None and shift.any():
         shares = project((shares + shift)[None])[0]
-    weights = shares[training.labels] * training.within_class_weights
-    parts = (z.T @ (z * weights[rows, None]) for rows, z in blocks(group.training_residuals))
-    covariance = sum(parts, np.zeros((training.n_classes, training.n_classes)))
+    covariance = misclassification(request, group, shares)
     if request.estimand == "population":
         covariance += np.diag(shares) - np.outer(shares, shares)
     return covariance / size

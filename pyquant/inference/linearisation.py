@@ -66,6 +66,13 @@ class Linearisation:
         return cls(centre, of_target, of_training, spread, slack)
 
 
+def can_linearise(request: Request) -> bool:
+    """Whether there are held-out outputs, and `moments` to read them."""
+    equation = request.equation
+    linear = "delta" in equation.cov_types() or not equation.resamples_training()
+    return linear and request.training.X is not None
+
+
 def linearise(request: Request) -> list[Linearisation]:
     """One for each group."""
     return [

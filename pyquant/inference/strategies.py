@@ -1,9 +1,11 @@
 """The one way from an estimate to its uncertainty."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from pyquant.inference.bootstrap import ResampledShares
 from pyquant.inference.delta import delta_method
+from pyquant.inference.finite import ROWS_AS_DRAWS, Superpopulation
 from pyquant.inference.functional import Functional
 from pyquant.inference.posterior import posterior
 from pyquant.inference.request import Request, Uncertainty
@@ -20,7 +22,11 @@ def infer(
 ) -> Uncertainty:
     """Sampling error by the named strategy, widened by each allowance for a bias in shares."""
     if isinstance(request, Functional):
-        return RESAMPLING[cov_type](request)
+        if request.target.weights.min() < 0:
+            raise ValueError("This estimate cannot take negative weights. Calibrate by raking.")
+        drawn = Superpopulation.of(request.target)
+        found = RESAMPLING[cov_type](replace(request, target=drawn))
+        return found if drawn is request.target else replace(found, notes=(ROWS_AS_DRAWS,))
     if cov_type in RESAMPLING:
         uncertainty = RESAMPLING[cov_type](ResampledShares(request, cov_type))
     else:

@@ -29,6 +29,7 @@ from pyquant.inference.delta import allow_for_bias
 from pyquant.inference.request import Refitting, Request, Uncertainty
 from pyquant.inference.safeguards import safeguard, warn_of_grouping_features
 from pyquant.inference.strategies import Allowance, infer
+from pyquant.inference.totals import estimated_sizes
 from pyquant.limits import MAX_REPLICATES
 from pyquant.results.result import Result
 from pyquant.scores.identification import (
@@ -93,6 +94,7 @@ class Quantifier(Estimator, Equation):
         freq_weights: Any = None,
         strata: Any = None,
         clusters: Any = None,
+        design: Any = None,
         validation: Any = None,
         features: Any = None,
     ) -> Self:
@@ -100,7 +102,8 @@ class Quantifier(Estimator, Equation):
 
         Each per-row argument is a sequence, or the name of a column of the frame `X`, which is
         then no feature. `sample_weight` holds sampling weights, `freq_weights` counts. `groups`
-        goes to a group-aware splitter. `strata` and `clusters` describe a training survey.
+        goes to a group-aware splitter. `strata` and `clusters` describe a training survey, or
+        `design`, a `SurveyDesign`, does.
         `validation=(X, y)` or `(X, y, sample_weight)` is a held-out set that takes the place of
         `cv`. If it has a column that is named above, that column has the same role there.
 
@@ -109,7 +112,7 @@ class Quantifier(Estimator, Equation):
         """
         with keep_warnings() as raised:
             roles = {"sample_weight": sample_weight, "freq_weights": freq_weights}
-            roles |= {"strata": strata, "clusters": clusters}
+            roles |= {"strata": strata, "clusters": clusters, "design": design}
             reading = reading_of(self)
             data = Labelled.build(X, y, reading, features, groups=groups, **roles)
             if validation is not None:
@@ -144,6 +147,7 @@ class Quantifier(Estimator, Equation):
         freq_weights: Any = None,
         strata: Any = None,
         clusters: Any = None,
+        design: Any = None,
         by: Any = None,
         estimand: str = "population",
         cov_type: str | None = None,
@@ -158,6 +162,8 @@ class Quantifier(Estimator, Equation):
             The last two are read in chunks, by the methods that `list_methods()` says can stream.
         weights, freq_weights, strata, clusters : sequence or column name
             Sampling weights, counts of identical rows, and the survey design.
+        design : SurveyDesign
+            In their place: a design with stages, finite populations, calibration or replicates.
         by : sequence, column name, a list of either, or a frame
             Estimate each group, with the joint covariance.
         estimand : "population" or "sample"
@@ -172,10 +178,12 @@ class Quantifier(Estimator, Equation):
         self.check_fitted()
         check_choice("estimand", estimand, ("population", "sample"))
         cov_type = self.choose_cov_type(cov_type)
+        if design is not None and is_chunked(X):
+            raise ValueError("design needs the table whole. Chunks take weights, strata, clusters.")
         if replicates is not None:
             replicates = check_count("replicates", replicates, 20, MAX_REPLICATES)
         columns = {"weights": weights, "freq_weights": freq_weights, "by": by}
-        columns |= {"strata": strata, "clusters": clusters}
+        columns |= {"strata": strata, "clusters": clusters, "design": design}
         with keep_warnings() as raised:
             model = self if is_chunked(X) else self.suited_to(X := as_table(X))
             fitted = model.fitted_
@@ -201,6 +209,7 @@ class Quantifier(Estimator, Equation):
             uncertainty = infer(request, cov_type, model.allowances(X))
             uncertainty = safeguard(request, uncertainty, fitted.unrecognised)
             diagnostics = None if tested is None else fitted.diagnose(*tested[:3])
+            sizes = None if design is None else estimated_sizes(request)
         return Result(
             index,
             request.estimates.ravel(),
@@ -214,6 +223,7 @@ class Quantifier(Estimator, Equation):
             (*self.warnings_, *raised),
             diagnostics=diagnostics,
             training_shares=fitted.training_shares if self.traits.adjusted else None,
+            sizes=sizes,
         )
 
     # The steps of a fit, which searches, ensembles and storage take one at a time.

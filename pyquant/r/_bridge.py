@@ -6,7 +6,6 @@ The package finds this file by its path to tell pyquant from the unrelated modul
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, Unpack, get_args, get_origin
 
 import numpy as np
@@ -19,6 +18,7 @@ from pyquant.r._from_r import from_node
 from pyquant.r._messages import RWording, condition
 from pyquant.r._nodes import Node, fields_of
 from pyquant.r._objects import to_node
+from pyquant.r._surveys import design_from_parts
 from pyquant.r._to_r import spell
 from pyquant.results.result import Result
 from pyquant.wording import worded
@@ -45,7 +45,11 @@ def run(entry: str, arguments: Node) -> dict[str, Any]:
 
 
 def _read(node: Node) -> Any:
-    return from_node(node, {"pyquant_component": _component})
+    return from_node(node, {"pyquant_component": _component, "pyquant_survey": _survey})
+
+
+def _survey(node: Node) -> Any:
+    return design_from_parts({name: _read(part) for name, part in fields_of(node).items()})
 
 
 def _component(node: Node) -> Any:
@@ -150,12 +154,6 @@ def fit(method: Any, X: Any, y: Any, options: Options, screen: bool) -> Any:
     return fit_frame(model, X, y, screen, **fitting)
 
 
-def quantify(model: Any, X: Any, options: Options, observed: int | None) -> Result:
-    """`observed` leaves out the weightless rows that stand for the rest of a survey."""
-    result = member(model, "quantify", [X], options)
-    return result if observed is None else replace(result, nobs=float(observed))
-
-
 def quantify_network(method: Any, graph: Any, y: Any, options: Options) -> Result:
     options = dict(options)
     home = _names.estimator_class(method)
@@ -171,7 +169,6 @@ ENTRIES: dict[str, Callable[..., Any]] = {
     "call": call,
     "member": member,
     "fit": fit,
-    "quantify": quantify,
     "quantify_network": quantify_network,
     "restore": _models.restore,
     "catalogue": _names.catalogue,

@@ -15,7 +15,8 @@ from pyquant.errors import PyquantWarning
 from pyquant.inference import contrasts as linear
 from pyquant.inference.diagnostics import Diagnostics
 from pyquant.inference.request import Uncertainty
-from pyquant.results import hypotheses, selections
+from pyquant.inference.totals import Sizes, totals
+from pyquant.results import hypotheses, selections, standard
 from pyquant.results.hypotheses import JointTest, Region
 from pyquant.results.summary import Summary
 
@@ -53,6 +54,7 @@ class Result:
     quantity: str = field(default="Class shares", kw_only=True)
     diagnostics: Diagnostics | None = field(default=None, kw_only=True)
     training_shares: tuple[Floats, Floats] | None = field(default=None, kw_only=True)
+    sizes: Sizes | None = field(default=None, kw_only=True)
 
     def _series(self, values: Floats, name: str) -> pd.Series:
         return pd.Series(values, index=self.index.copy(), name=name, copy=True)
@@ -158,6 +160,63 @@ class Result:
             **self._description(),
             quantity=self.quantity,
             training_shares=training,
+            sizes=self.sizes and (self.sizes[0], self.sizes[1].transformed(matrix)),
+        )
+
+    def totals(self, population: Any = None) -> "Result":
+        """How many members of the population are in each class.
+
+        Parameters
+        ----------
+        population : number, dict, Series or DataFrame
+            Its known size, or with `by` that of each group: `{group: size}`, or a frame with the
+            grouping columns and then the sizes. By default the weights of the `SurveyDesign`
+            estimate the sizes, and their error is counted.
+
+        Returns
+        -------
+        Result
+        """
+        if (k := self._n_classes()) is None:
+            raise ValueError("totals needs class shares.")
+        if population is not None:
+            sizes, added = standard.known_sizes(self.index, population), None
+        elif self.sizes is not None:
+            sizes, added = np.repeat(self.sizes[0], k), self.sizes[1]
+        else:
+            raise ValueError(
+                "Give totals the population's size. It is estimated only from a survey design, "
+                "by a method that has a linearisation, such as the default."
+            )
+        whose = "given" if added is None else "that the weights of the rows add up to"
+        note = f"Totals are for the {sizes.sum() / k:,.0f} members {whose}."
+        uncertainty = totals(self.estimates, self.uncertainty, sizes, added)
+        described = self._description(note)
+        return Result(
+            self.index, sizes * self.estimates, uncertainty, **described, quantity="Totals"
+        )
+
+    def standardise(self, population: Any) -> "Result":
+        """Average over grouping columns by a standard population: direct standardisation.
+
+        Parameters
+        ----------
+        population : dict, Series or DataFrame
+            `{column: {level: count}}`, a series with a named index, or a frame with the columns
+            and then the counts. Shares do as well as counts.
+
+        Returns
+        -------
+        Result
+            For the groups of the other grouping columns, if there are any.
+        """
+        index, matrix, note = standard.standard_means(self.index, population)
+        return Result(
+            index,
+            matrix @ self.estimates,
+            self._transform(matrix),
+            **self._description(note),
+            quantity=f"Standardised {self.quantity.lower()}",
         )
 
     def difference(
@@ -282,9 +341,9 @@ class Result:
             )
         return linear.transform(self.estimates, self.uncertainty, matrix, limits)
 
-    def _description(self) -> dict[str, Any]:
-        names = ("method", "cov_type", "estimand", "nobs", "n_training", "notes", "warnings")
-        return {name: getattr(self, name) for name in (*names, "diagnostics")}
+    def _description(self, *notes: str) -> dict[str, Any]:
+        names = ("method", "cov_type", "estimand", "nobs", "n_training", "warnings", "diagnostics")
+        return {name: getattr(self, name) for name in names} | {"notes": (*self.notes, *notes)}
 
     def _compare(
         self, quantity: str, index: pd.Index, matrix: Matrix, value: Any, correction: str | None

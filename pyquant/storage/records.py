@@ -42,7 +42,12 @@ class Record:
 
 MODEL_RECORDS = [
     Record("rows", "design.labelled.Labelled", "X labels classes design groups positions"),
-    Record("design", "design.stratified.StratifiedDesign", "weights counts strata clusters"),
+    Record("design", "design.stratified.StratifiedDesign", "weights counts strata clusters empty"),
+    Record(
+        "replicate_design",
+        "design.replicated.ReplicateDesign",
+        "weights counts strata clusters empty changes scales mse df",
+    ),
     Record("columns", "data.tables.Columns", "names count"),
     Record("inputs", "data.inputs.Inputs", "columns text single missing ranges"),
     Record("features", "scores.scorers.FeatureScorer", "encoder", training_rows="encoder"),
@@ -125,7 +130,7 @@ MODEL_RECORDS = [
 
 RESULT_FIELDS = (
     "index estimates uncertainty method cov_type estimand nobs "
-    "n_training notes warnings quantity diagnostics training_shares"
+    "n_training notes warnings quantity diagnostics training_shares sizes"
 )
 RESULT_RECORDS = [
     Record("result", "results.result.Result", RESULT_FIELDS),

@@ -216,7 +216,9 @@ class CostQuantifier(Estimator):
             X, k = as_table(X), len(self.classes_)
             given, costs = X, _costs(X, costs)
             target = Target.build(X, **design)
+            surveyed = design.get("design") is not None and population_size is None
             size = population_size or target.design.observations
+            size = target.design.weights.sum() if surveyed else size
             X, target = target.without(X, blank_for(self, self.fitted_.inputs, X))
             target.check_size(k)
             scores = self.fitted_.scorer(X)
@@ -224,7 +226,9 @@ class CostQuantifier(Estimator):
 
             def scales(own: Floats) -> Floats:
                 parts = np.column_stack([own[:, rows].sum(axis=1) for rows in target.members])
-                cases = size * parts / parts.sum(axis=1, keepdims=True)
+                # A survey only estimates its population's size, which varies by replicate.
+                whole = target.design.weights.sum() if surveyed else parts.sum(1, keepdims=True)
+                cases = size * parts / whole
                 return np.repeat(np.ones_like(cases) if average else cases, k, axis=1)
 
             def replicate(own: Floats, training: Floats) -> Floats:

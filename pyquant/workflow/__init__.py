@@ -8,6 +8,7 @@ import pandas as pd
 from pyquant.data.checks import check_choice, listing
 from pyquant.data.inputs import ROWS_LOOKED_AT, Inputs, refuse_unusable, report_unusable
 from pyquant.data.options import FileOptions
+from pyquant.design.survey_design import SurveyDesign
 from pyquant.errors import DataWarning, keep_warnings, mute_warnings, warn
 from pyquant.io.sources import Names, Source
 from pyquant.methods.base import Quantifier
@@ -38,6 +39,7 @@ def estimate(
     freq_weights: str | None = None,
     strata: str | None = None,
     clusters: str | None = None,
+    design: SurveyDesign | None = None,
     features: Names = None,
     exclude: Names = None,
     categorical: Names = None,
@@ -48,6 +50,7 @@ def estimate(
     train_freq_weights: str | None = None,
     train_strata: str | None = None,
     train_clusters: str | None = None,
+    train_design: SurveyDesign | None = None,
     drop_missing: bool = False,
     stream: bool | None = None,
     estimand: str = "population",
@@ -68,6 +71,8 @@ def estimate(
         A name from `list_methods()`. `options` are passed to it.
     by, weights, freq_weights, strata, clusters : column names
         As in `Quantifier.quantify`; they describe `target`.
+    design, train_design : SurveyDesign
+        The full design of `target` or of `train`, in place of its weights, strata and clusters.
     features, exclude : column names
         Use only these as features, or all but these.
     categorical : column names
@@ -98,15 +103,16 @@ def estimate(
         train_freq_weights=train_freq_weights,
         train_strata=train_strata,
         train_clusters=train_clusters,
+        train_design=train_design,
     )
-    design = TargetColumns(
+    columns = TargetColumns(
         by=by, weights=weights, freq_weights=freq_weights, strata=strata, clusters=clusters
     )
     model = method_for(method, options, precomputed=scores is not None)
     inference = {"estimand": estimand, "cov_type": cov_type, "replicates": replicates}
     with worded(_PathWording(), by_default=True), keep_warnings():
         labelled = Source.of(train, "train", None, training.names())
-        unlabelled = TargetTable(target, "target", design, drop_missing, stream)
+        unlabelled = TargetTable(target, "target", columns, drop_missing, stream, design=design)
         return estimate_sources(model, labelled, training, unlabelled, inference)
 
 
@@ -142,7 +148,7 @@ def estimate_sources(
     check_choice("estimand", inference["estimand"], ("population", "sample"))
     with keep_warnings() as raised:
         target = replace(target, expected=tuple(train.frame.columns))
-        head, roles = target.head, target.columns.names()
+        head, roles = target.head, target.role_names()
         X, fitting = training_rows(train, training, target.drop_missing, model, roles)
         if head.present(training.label) and training.label not in roles:
             warn(f"{head.name} has a column {training.label!r}, which is not used.", DataWarning)
@@ -174,7 +180,7 @@ def apply_to_source(
     with keep_warnings() as raised:
         target = replace(target, expected=inputs.columns)
         used = set(target.head.present(inputs.columns))
-        if both := [name for name in target.head.find(target.columns.names()) if name in used]:
+        if both := [name for name in target.head.present(target.role_names()) if name in used]:
             warn(
                 f"The model uses {listing(both)} as a feature. If that was not meant, fit it again "
                 f"with --exclude {both[0]}.",

@@ -23,6 +23,7 @@ from pyquant.results.result import Result
 from pyquant.streaming.blocks import Piece
 from pyquant.streaming.requests import obstacle
 from pyquant.wording import option
+from pyquant.workflow.surveys import with_survey
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,7 @@ class TargetTable:
     stream: bool | None = None
     options: FileOptions | None = None
     expected: tuple[Any, ...] = ()  # more columns by which to find a file's header
+    design: Any = None  # a `SurveyDesign`, or `SurveyColumns`
 
     @cached_property
     def _in_pieces(self) -> bool:
@@ -55,11 +57,27 @@ class TargetTable:
         is_file = isinstance(self.table, str | os.PathLike)
         if self.stream and not is_file:
             raise ValueError(f"{option('stream', True)} needs the path of a file as {self.name}.")
+        if self.design is not None:
+            if self.stream:
+                raise ValueError(f"A full survey design cannot have {option('stream', True)}.")
+            return False
         return (is_file and is_large(self.table)) if self.stream is None else self.stream
 
     @cached_property
     def _whole(self) -> tuple[Source, dict[str, Any]]:
+        if self.design is not None:
+            return self._surveyed[:2]
         return self._with_roles(Source.of(self.table, self.name, self.options, self._named))
+
+    @cached_property
+    def _surveyed(self) -> tuple[Source, dict[str, Any], list[Any]]:
+        source = Source.of(self.table, self.name, self.options, self._named)
+        others = {role: name for role, name in vars(self.columns).items() if role != "by"}
+        return with_survey(source, self.design, {"by": self.columns.by}, others, self.drop_missing)
+
+    def role_names(self) -> list[Any]:
+        """The columns that group or weight the rows, or that their design reads."""
+        return [*self.columns.names(), *(() if self.design is None else self._surveyed[2])]
 
     @property
     def _named(self) -> list[Any]:

@@ -13,6 +13,7 @@ from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.io.sources import Names, Source, check_names
 from pyquant.methods.base import Quantifier
 from pyquant.scores.scorers import reading_of
+from pyquant.workflow.surveys import numbered, with_training_design
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +31,11 @@ class TrainingColumns:
     train_freq_weights: str | None = None
     train_strata: str | None = None
     train_clusters: str | None = None
+    train_design: Any = None
 
     def names(self) -> list[Any]:
-        return [name for names in vars(self).values() for name in as_names(names)]
+        given = vars(self) | {"train_design": getattr(self.train_design, "columns", None)}
+        return [name for names in given.values() for name in as_names(names)]
 
 
 def training_rows(
@@ -44,7 +47,8 @@ def training_rows(
 ) -> tuple[pd.DataFrame | pd.Series, dict[str, Any]]:
     """X, and the other arguments of `fit`."""
     codes = ("label", "groups", "train_strata", "train_clusters")
-    train, roles = train.design(
+    whole = train
+    train, roles = numbered(whole).design(
         {role: getattr(columns, role) for role in codes},
         {role: getattr(columns, role) for role in ("train_weights", "train_freq_weights")},
         drop_missing,
@@ -55,6 +59,7 @@ def training_rows(
         renamed.get(role, role.removeprefix("train_")): frame.iloc[:, 0]
         for role, frame in roles.items()
     }
+    fitting = with_training_design(fitting, whole, train.frame.index.to_numpy(), columns)
     with mute_warnings():  # the fit warns; here an error can name the column
         classes = encode_labels(fitting["y"], name=f"Column {columns.label!r}")[0]
     given = [role for role in ("features", "text", "scores") if getattr(columns, role) is not None]
@@ -69,6 +74,7 @@ def training_rows(
     if columns.scores is not None:
         return _scores(train, as_names(columns.scores), classes, model), fitting
     taken = [*(name for frame in roles.values() for name in frame), *target_roles]
+    taken += getattr(columns.train_design, "columns", [])
     X = read_features(train, columns, train.present(taken))
     reading = reading_of(model).columns
     if columns.features is None and reading != "fixed":

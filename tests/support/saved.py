@@ -85,6 +85,18 @@ SPECIAL = {
             "clusters": np.arange(120) // 4,
         },
     ),
+    "replicates": (
+        "numbers",
+        lambda *_: pq.PACC(cv=2),
+        {
+            "design": pq.SurveyDesign(
+                pd.DataFrame(1 - np.eye(10, 11, 1)[np.arange(120) % 10]),
+                weights=0,
+                replicate_weights=range(1, 11),
+                replicate_type="jk1",
+            )
+        },
+    ),
     "parts": (
         "numbers",
         lambda *_: pq.Composite(
@@ -228,6 +240,7 @@ RESULTS = {
     "difference": lambda: _grouped().difference(),
     "ratio": lambda: _grouped().ratio(),
     "sum": lambda: _grouped().combine({"either": ["Malaria", "Stroke"]}),
+    "surveyed": lambda: _grouped(design=pq.SurveyDesign(_target_table(), weights="w")),
     "misfit": _misfit,
     "profiles": lambda: _grouped("KingLu", replicates=20),
     "ordinal": lambda: _grouped("OrdinalPACC"),
