@@ -1,0 +1,185 @@
+"""How the rows with a label were drawn from the table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pyquant._typing import Array, Floats, Ints
+from pyquant.audit.labels import class_key, per_row
+from pyquant.data.checks import as_column, listing, refuse_rows
+from pyquant.design.base import Design
+from pyquant.design.stratified import StratifiedDesign
+from pyquant.design.target import Target
+from pyquant.errors import AssumptionWarning, warn
+from pyquant.wording import option
+
+DRAWN = ("label_strata", "label_clusters", "label_probability")
+CHOSEN, CHANCE = "chosen", "chance"  # the columns that `choose_rows` adds
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """The second phase of a two-phase sample, whose first is the table.
+
+    Attributes
+    ----------
+    rows : (labels,)
+        The positions of the rows with a label and a weight.
+    odds : (rows,)
+        1/chance − 1: how many rows without a label each row stands for, if it is drawn.
+    counts : (rows,)
+        Observations in each row.
+    strata, clusters : (rows,) or None
+        Codes from 0.
+    equal : bool
+        Whether single rows were drawn, with the same chance throughout a stratum or group.
+    description : str
+        For a summary.
+    """
+
+    rows: Ints
+    odds: Floats
+    counts: Floats
+    strata: Ints | None
+    clusters: Ints | None
+    equal: bool
+    description: str
+
+    @classmethod
+    def build(
+        cls,
+        known: Array,
+        target: Target,
+        name: str = "labels",
+        label_strata: Any = None,
+        label_clusters: Any = None,
+        label_probability: Any = None,
+    ) -> Self:
+        """`known` marks the rows with a label. With no design, each group has its own chance."""
+        design, n = target.design, len(known)
+        if not known.any():
+            raise ValueError(f"{name} is missing in every row: no row has a label.")
+        if design.weights.min() < 0:
+            raise ValueError(
+                "Labels cannot stand for rows with negative weights. Bound the weights."
+            )
+        counts = np.where(design.weights > 0, 1.0 if design.counts is None else design.counts, 0.0)
+        known = known & (counts > 0)
+        if not known.any():
+            raise ValueError("Every row with a label has a weight of zero.")
+        strata, names = (None, None) if label_strata is None else _strata(label_strata, n)
+        clusters = None
+        if label_clusters is not None:
+            clusters = pd.factorize(as_column("label_clusters", label_clusters, n))[0]
+        odds = np.ones(n)
+        if label_probability is not None:
+            odds = _odds(label_probability, known, counts, clusters is None)
+        equal = clusters is None and label_probability is None
+        plain = equal and strata is None
+        cells = target.codes if plain else np.zeros(n, dtype=np.int64) if strata is None else strata
+        rest, stood_for = (
+            np.bincount(cells, counts * ~known),
+            np.bincount(cells, counts * known * odds),
+        )
+        if not plain and (unseen := (rest > 0) & (stood_for == 0)).any():
+            where = "" if names is None else f" in stratum {listing(names[unseen])}"
+            raise ValueError(
+                f"No label{where} stands for the rows that have none. Label a random few of "
+                f"those{', or merge the stratum with a similar one' * bool(where)}."
+            )
+        scales = np.full(len(rest), rest.sum() / max(stood_for.sum(), 1e-300))
+        np.divide(rest, stood_for, out=scales, where=stood_for > 0)
+        ways = [
+            "with known chances" if label_probability is not None else "at random",
+            *(["in whole clusters"] if clusters is not None else []),
+            *([f"within {len(rest):,} strata"] if strata is not None else []),
+        ]
+        odds *= scales[cells]
+        return cls(np.flatnonzero(known), odds, counts, strata, clusters, equal, " ".join(ways))
+
+    @property
+    def size(self) -> float:
+        return float(self.counts[self.rows].sum())
+
+    @cached_property
+    def units(self) -> Ints:
+        """For each label, a code of what was drawn: its cluster, or else its row."""
+        if self.clusters is None:
+            return np.arange(len(self.rows))
+        return pd.factorize(self.clusters[self.rows])[0]
+
+    @cached_property
+    def label_strata(self) -> Ints:
+        return np.zeros_like(self.rows) if self.strata is None else self.strata[self.rows]
+
+    def design(self, weights: Floats) -> Design:
+        """Of the labelled rows, as if they had been drawn with replacement."""
+        strata: Ints | None = pd.factorize(self.label_strata)[0]
+        clusters = None if self.clusters is None else self.units
+        if self.strata is None or (clusters is not None and _cross(clusters, self.label_strata)):
+            strata = None
+        return StratifiedDesign(weights, self.counts[self.rows], strata, clusters).collapsed()
+
+
+def _cross(clusters: Ints, strata: Ints) -> bool:
+    return len(np.unique(clusters * (strata.max() + 1) + strata)) > clusters.max() + 1
+
+
+def _strata(values: Any, n_rows: int) -> tuple[Ints, pd.Index]:
+    """The rows to which a model gave no answer are a stratum too."""
+    codes, names = pd.factorize(per_row("label_strata", values, n_rows), use_na_sentinel=False)
+    return codes, pd.Index(names)
+
+
+def _odds(values: Any, known: Array, counts: Floats, independent: bool) -> Floats:
+    name = "label_probability"
+    values = per_row(name, values, len(known))
+    absent, numbers = values.isna().to_numpy(), pd.to_numeric(values, errors="coerce")
+    chances = numbers.to_numpy(dtype=float, na_value=np.nan)
+    refuse_rows(name, "missing", absent & known, "Every row with a label needs its chance.")
+    advice = "It is the chance that a row had of a label: above 0, and at most 1."
+    possible = (chances > 0) & (chances <= 1 + 1e-9)
+    refuse_rows(name, "not a possible chance", ~absent & ~possible & (counts > 0), advice)
+    odds = np.maximum(1 / np.where(possible, chances, 1) - 1, 0)
+    if absent.any():
+        own = (counts * odds)[known]
+        return np.where(absent, own @ odds[known] / max(own.sum(), 1e-300), odds)
+    expected, found = counts @ (1 / (1 + odds)), counts[known].sum()
+    if independent and abs(found - expected) > 5 * np.sqrt(expected) + 1:
+        warn(
+            f"The chances in {name} add up to {expected:,.0f} "
+            f"labels, but there are {found:,.0f}. The estimate holds only if all the chances are "
+            "off by the same factor, as when a random part of the chosen rows is still to be done.",
+            AssumptionWarning,
+        )
+    return odds
+
+
+def chances_of_sheet(
+    table: pd.DataFrame, labels: pd.Series, given: dict[str, Any]
+) -> dict[str, Any]:
+    """The design that a table from `choose_rows` carries, unless another is `given`."""
+    if not {CHOSEN, CHANCE} <= set(table.columns):
+        return {}
+    if any(given.get(role) is not None for role in DRAWN):
+        return {}
+    codes, marks = pd.factorize(table[CHOSEN], use_na_sentinel=False)
+    chosen = np.array([class_key(mark) in ("true", "1") for mark in marks])[codes]
+    known = labels.notna().to_numpy()
+    refuse_rows(
+        "A label",
+        f"filled in where {CHOSEN!r} is not true",
+        known & ~chosen,
+        "Rows that were not drawn cannot stand for others. Empty those labels, or set those rows' "
+        f"{CHANCE!r} to 1 and pass {option('label_probability', CHANCE)}.",
+    )
+    if (open_rows := int((chosen & ~known).sum())) and known.any():
+        warn(
+            f"{open_rows:,} of the {chosen.sum():,} chosen rows have no label. The estimate holds "
+            "only if they are a random part of those.",
+            AssumptionWarning,
+        )
+    return {"label_probability": table[CHANCE]}

@@ -1,0 +1,63 @@
+"""Score intervals for a mean of predictions plus a mean of residuals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyquant._typing import Array, Floats
+from pyquant.inference.intervals import critical_values
+
+
+@dataclass(frozen=True, eq=False)
+class AuditIntervals:
+    """The shares θ that a test does not reject: Δ² ≤ t² V(θ), where Δ = θ − estimate.
+
+    V(θ) is the variance that the estimate would have if θ were true. The residuals would then have
+    had another mean square: √(m² + 2msΔ + h²Δ²), if its two tails are tilted as Poisson counts of
+    errors in each direction are. This is Wilson's interval when the model is useless, and close to
+    Tango's for paired proportions when it is nearly always right. It stays open where no error has
+    been seen.
+
+    Attributes
+    ----------
+    estimates, variances : (n,)
+    moments : (4, n)
+        Of the residuals: their mean, their mean square m, the slope s of their squares on them,
+        and the ratio h of the standard deviations of those two.
+    steps : (2, n)
+        How far one more error among the labels would move the estimate, down and up.
+    table_steps : (n,)
+        Likewise for one more row of the table, or 0 where those very rows are of interest.
+    """
+
+    estimates: Floats
+    variances: Floats
+    moments: Floats
+    steps: Floats
+    table_steps: Floats
+    df: Floats
+
+    def _variance_at(self, shares: Floats) -> Floats:
+        """For shares below and above the estimates, of shape (2, n)."""
+        gaps, (mean, square, slope, ratio) = shares - self.estimates, self.moments
+        tilted = np.sqrt(np.maximum(square**2 + 2 * square * slope * gaps + (ratio * gaps) ** 2, 0))
+        of_labels = self.steps * (tilted - square - gaps * (2 * mean + gaps))
+        of_table = self.table_steps * gaps * (1 - shares - self.estimates)
+        return self.variances + of_labels + of_table
+
+    def bounds(self, alpha: float) -> tuple[Floats, Floats]:
+        critical = critical_values(self.df, alpha)
+        inside = np.tile(self.estimates, (2, 1))
+        outside = np.zeros_like(inside) + np.array([[0.0], [1.0]])
+        limits = outside
+
+        def accepted(shares: Floats) -> Array:
+            near = (shares - self.estimates) ** 2 <= critical**2 * self._variance_at(shares)
+            return near | (self.df < 1)
+
+        for _ in range(44):
+            middle = (inside + outside) / 2
+            keep = accepted(middle)
+            inside, outside = np.where(keep, middle, inside), np.where(keep, outside, middle)
+        low, high = np.where(outside == limits, limits, inside)
+        return low, high
