@@ -1,6 +1,7 @@
 """The public names. `lazy_loader` reads this file, and imports each on first use."""
 
 from . import datasets, epi, evaluation, matching, neural, plots, r, tasks
+from .audit.result import AuditResult
 from .design.survey_design import SurveyDesign
 from .equation import Equation, Moments, Traits
 from .errors import (
@@ -70,6 +71,7 @@ __all__ = [
     "SVMRAE",
     "T50",
     "AssumptionWarning",
+    "AuditResult",
     "Auto",
     "BayesianCC",
     "CDEIterate",

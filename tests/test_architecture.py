@@ -27,6 +27,7 @@ FLOW = [
     "storage",
     "results engine",
     "streaming",
+    "audit",
     "methods",
     "tasks evaluation planning workflow",
     "epi",

@@ -85,6 +85,10 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
     add_column(group, "--freq-weights", "how many rows each stands for")
     add_column(group, "--strata", "a survey's strata")
     add_column(group, "--clusters", "a survey's clusters")
+    add_column(group, "--labels", "true classes of a drawn few of its rows, empty for the rest")
+    add_column(group, "--label-strata", "the labelled rows were drawn at random within these")
+    add_column(group, "--label-clusters", "these were labelled whole")
+    add_column(group, "--label-probability", "each row's chance of a label")
     group.add_argument(
         "--stream",
         action=argparse.BooleanOptionalAction,

@@ -1,6 +1,7 @@
 """pyquant estimate"""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from pyquant.cli import arguments
@@ -11,11 +12,12 @@ def add_command(commands: Any) -> None:
     parser = commands.add_parser(
         "estimate",
         help="class shares in a table, with intervals",
-        usage="%(prog)s TRAIN TARGET --label COLUMN [options]",
-        description="Learn from TRAIN, and estimate the share of each class in TARGET.",
+        usage="%(prog)s TRAIN [TARGET] --label COLUMN [options]",
+        description="Learn from TRAIN, and estimate the share of each class in TARGET. With one "
+        "table, estimate its own shares from a model's outputs and the few labels that it has.",
     )
     parser.add_argument("train", metavar="TRAIN", help="the labelled table")
-    parser.add_argument("target", metavar="TARGET", help="the unlabelled table")
+    parser.add_argument("target", metavar="TARGET", nargs="?", help="the unlabelled table")
     arguments.add_drop_missing(parser)
     arguments.add_training_options(parser)
     arguments.add_target_options(parser)
@@ -26,10 +28,19 @@ def add_command(commands: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     from pyquant.io.sources import Source
     from pyquant.workflow import estimate_sources
+    from pyquant.workflow.audit import estimate_audit
     from pyquant.workflow.training import TrainingColumns
 
-    arguments.check_report(options, options.train, options.target)
+    arguments.check_report(options, *filter(None, (options.train, options.target)))
     training = arguments.roles(TrainingColumns, options)
+    if options.target is None:
+        table = replace(arguments.target_table(options, file_options(options)), table=options.train)
+        settings = {"score_type": options.score_type, **dict(options.option)}
+        inference = arguments.inference(options)
+        arguments.report(
+            estimate_audit(table, training, options.method, settings, inference), options
+        )
+        return
     result = estimate_sources(
         arguments.chosen_method(options),
         Source.of(options.train, "TRAIN", file_options(options, 0, 2), training.names()),

@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 
 from pyquant._threads import limited_to
 from pyquant._typing import Array, Floats, Matrix, Seed, Table
+from pyquant.audit.trained import has_labels, quantify_with_labels
 from pyquant.data.blanks import fill_blanks, filled_rows
 from pyquant.data.checks import as_seed, check_choice, check_count
 from pyquant.data.features import TableEncoder
@@ -149,6 +150,10 @@ class Quantifier(Estimator, Equation):
         clusters: Any = None,
         design: Any = None,
         by: Any = None,
+        labels: Any = None,
+        label_strata: Any = None,
+        label_clusters: Any = None,
+        label_probability: Any = None,
         estimand: str = "population",
         cov_type: str | None = None,
         replicates: int | None = None,
@@ -166,6 +171,12 @@ class Quantifier(Estimator, Equation):
             In their place: a design with stages, finite populations, calibration or replicates.
         by : sequence, column name, a list of either, or a frame
             Estimate each group, with the joint covariance.
+        labels : sequence or column name
+            The true class of a drawn few of the rows, and None or NaN for the rest. They correct
+            the model under any shift, and the errors come from their draw, whatever `cov_type`.
+        label_strata, label_clusters, label_probability : sequence or column name
+            How those rows were drawn, unless at random from `X` or from each group: at random
+            within these strata, in these whole clusters, or with these chances.
         estimand : "population" or "sample"
             The shares in the population that the rows came from, or among these very rows.
         cov_type : "delta", "bootstrap", "refit" or "posterior"
@@ -184,6 +195,10 @@ class Quantifier(Estimator, Equation):
             replicates = check_count("replicates", replicates, 20, MAX_REPLICATES)
         columns = {"weights": weights, "freq_weights": freq_weights, "by": by}
         columns |= {"strata": strata, "clusters": clusters, "design": design}
+        drawn = {"labels": labels, "label_strata": label_strata}
+        drawn |= {"label_clusters": label_clusters, "label_probability": label_probability}
+        if has_labels(drawn):
+            return quantify_with_labels(self, X, columns | drawn, estimand)
         with keep_warnings() as raised:
             model = self if is_chunked(X) else self.suited_to(X := as_table(X))
             fitted = model.fitted_

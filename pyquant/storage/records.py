@@ -137,6 +137,17 @@ RESULT_RECORDS = [
     Record(
         "comparison", "results.result.Comparison", f"{RESULT_FIELDS} pvalues:_pvalues correction"
     ),
+    Record(
+        "audit_result",
+        "audit.result.AuditResult",
+        f"{RESULT_FIELDS} effective_labels counts:_counts alone:_alone accuracy:_accuracy",
+    ),
+    Record("accuracy", "audit.accuracy.Accuracy", "models rates errors steps df"),
+    Record(
+        "audit_intervals",
+        "audit.intervals.AuditIntervals",
+        "estimates variances moments steps table_steps df",
+    ),
     Record("plan", "planning.Plan", f"{RESULT_FIELDS} labelled:_labelled"),
     Record("ordinal_result", "tasks.results.OrdinalResult", f"{RESULT_FIELDS} ratings:_ratings"),
     Record(

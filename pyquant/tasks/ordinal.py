@@ -30,6 +30,7 @@ from pyquant.methods.base import Quantifier
 from pyquant.methods.counting import PlainCount, plain_count_traits
 from pyquant.methods.likelihood import EMQ
 from pyquant.methods.matching import MatchingQuantifier
+from pyquant.results.result import Result
 from pyquant.scores.classifiers import classifier_labels, default_classifier, report_unused_weights
 from pyquant.scores.scorers import Scorer, fit_output_scorer
 from pyquant.streaming.likelihood import Likelihood
@@ -76,7 +77,9 @@ class OrdinalQuantifier(Quantifier):
     def quantify(self, X: Any, **options: Any) -> OrdinalResult:
         """As `Quantifier.quantify`; the result also has cumulative shares and the mean rating."""
         result = super().quantify(X, **options)
-        shared = {field.name: getattr(result, field.name) for field in fields(result)}
+        if len(new := result.index.get_level_values(-1).difference(self.classes_)):
+            raise ValueError(f"labels has classes with no place in the order: {listing(new)}.")
+        shared = {field.name: getattr(result, field.name) for field in fields(Result)}
         return OrdinalResult(**shared, _ratings=self.ratings_)
 
     def find_scale(self, y: pd.Series) -> Any:

@@ -1,4 +1,4 @@
-"""Two tables in, a result out."""
+"""One or two tables in, a result out."""
 
 from dataclasses import fields, replace
 from typing import Any
@@ -16,6 +16,7 @@ from pyquant.methods.registry import make_method
 from pyquant.results.result import Result
 from pyquant.scores.scorers import reading_of
 from pyquant.wording import Wording, option, worded
+from pyquant.workflow.audit import estimate_audit, refuse_quota
 from pyquant.workflow.target import TargetColumns, TargetTable
 from pyquant.workflow.training import TrainingColumns, training_rows
 
@@ -30,7 +31,7 @@ class _PathWording(Wording):
 
 def estimate(
     train: Any,
-    target: Any,
+    target: Any = None,
     *,
     label: str,
     method: str | Quantifier | None = None,
@@ -40,6 +41,10 @@ def estimate(
     strata: str | None = None,
     clusters: str | None = None,
     design: SurveyDesign | None = None,
+    labels: str | None = None,
+    label_strata: str | None = None,
+    label_clusters: str | None = None,
+    label_probability: str | None = None,
     features: Names = None,
     exclude: Names = None,
     categorical: Names = None,
@@ -60,6 +65,10 @@ def estimate(
 ) -> Result:
     """The class shares in `target`, learnt from the column `label` of `train`.
 
+    With no `target`, the shares are those of `train` itself, whose `label` is filled in for a drawn
+    few rows. Those correct what `scores`, `text` or the features predict for every row, with no
+    assumption about shift, and the result is an `AuditResult`.
+
     Columns are matched by name, in any order and case. Every column of `train` that has no other
     role is a feature, unless it describes the record (an ID, a name, a date, the label recoded) or
     the target's values of it are empty or unlike those of `train`.
@@ -73,6 +82,12 @@ def estimate(
         As in `Quantifier.quantify`; they describe `target`.
     design, train_design : SurveyDesign
         The full design of `target` or of `train`, in place of its weights, strata and clusters.
+    labels : column name
+        The true classes of a drawn few rows of `target`, empty for the rest.
+    label_strata, label_clusters, label_probability : column names
+        How the labelled rows of `target`, or of the one table, were drawn, unless at random from
+        it or from each group: at random within these strata, in these whole clusters, or with
+        these chances. A table from `choose_rows` brings its own.
     features, exclude : column names
         Use only these as features, or all but these.
     categorical : column names
@@ -80,7 +95,8 @@ def estimate(
     text : column name
         Use the words of this column as the features.
     scores : column names
-        Use these outputs of another model, out of sample, in place of a classifier.
+        Use these outputs of another model, out of sample, in place of a classifier. With one
+        table they may be several models' predicted labels or scores.
     groups, train_weights, train_freq_weights, train_strata, train_clusters : column names
         As in `Quantifier.fit`; they describe `train`.
     drop_missing : bool
@@ -106,11 +122,22 @@ def estimate(
         train_design=train_design,
     )
     columns = TargetColumns(
-        by=by, weights=weights, freq_weights=freq_weights, strata=strata, clusters=clusters
+        by=by,
+        weights=weights,
+        freq_weights=freq_weights,
+        strata=strata,
+        clusters=clusters,
+        labels=labels,
+        label_strata=label_strata,
+        label_clusters=label_clusters,
+        label_probability=label_probability,
     )
-    model = method_for(method, options, precomputed=scores is not None)
     inference = {"estimand": estimand, "cov_type": cov_type, "replicates": replicates}
     with worded(_PathWording(), by_default=True), keep_warnings():
+        if target is None:
+            table = TargetTable(train, "table", columns, drop_missing, stream, design=design)
+            return estimate_audit(table, training, method, options, inference)
+        model = method_for(method, options, precomputed=scores is not None)
         labelled = Source.of(train, "train", None, training.names())
         unlabelled = TargetTable(target, "target", columns, drop_missing, stream, design=design)
         return estimate_sources(model, labelled, training, unlabelled, inference)
@@ -151,7 +178,13 @@ def estimate_sources(
         head, roles = target.head, target.role_names()
         X, fitting = training_rows(train, training, target.drop_missing, model, roles)
         if head.present(training.label) and training.label not in roles:
-            warn(f"{head.name} has a column {training.label!r}, which is not used.", DataWarning)
+            warn(
+                f"{head.name} has a column {training.label!r}, which is not used. If it is filled "
+                f"in for a random few rows, pass {option('labels', training.label)}.",
+                DataWarning,
+            )
+        if target.columns.labels is None:
+            refuse_quota(X, fitting, training, head)
         if isinstance(X, pd.DataFrame) and training.scores is None:
             _refuse_absent_features(X.columns, train, head)
         target.check_size(fitting["y"].nunique())
@@ -169,6 +202,7 @@ def fit_source(
 ) -> Quantifier:
     with keep_warnings() as raised:
         X, fitting = training_rows(train, training, drop_missing, model, [])
+        refuse_quota(X, fitting, training, None)
         model.fit(X, **fitting)
     model.warnings_ = tuple(raised)
     return model

@@ -1,7 +1,7 @@
 """The unlabelled table, whole or in pieces: from the roles of its columns to a result."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,7 @@ from pyquant.results.result import Result
 from pyquant.streaming.blocks import Piece
 from pyquant.streaming.requests import obstacle
 from pyquant.wording import option
+from pyquant.workflow.labels import label_roles
 from pyquant.workflow.surveys import with_survey
 
 
@@ -33,9 +34,15 @@ class TargetColumns:
     freq_weights: str | None = None
     strata: str | None = None
     clusters: str | None = None
+    labels: str | None = None
+    label_strata: str | None = None
+    label_clusters: str | None = None
+    label_probability: str | None = None
 
     def names(self) -> list[Any]:
-        return [name for names in vars(self).values() for name in as_names(names)]
+        """Not `label_strata`, which is often what the model reads, and may stay so."""
+        roles = vars(self) | {"label_strata": None}
+        return [name for names in roles.values() for name in as_names(names)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +73,17 @@ class TargetTable:
     @cached_property
     def _whole(self) -> tuple[Source, dict[str, Any]]:
         if self.design is not None:
-            return self._surveyed[:2]
+            source, roles, _ = self._surveyed
+            return source, roles | label_roles(source, vars(self.columns))
         return self._with_roles(Source.of(self.table, self.name, self.options, self._named))
 
     @cached_property
     def _surveyed(self) -> tuple[Source, dict[str, Any], list[Any]]:
         source = Source.of(self.table, self.name, self.options, self._named)
-        others = {role: name for role, name in vars(self.columns).items() if role != "by"}
+        others = {
+            role: getattr(self.columns, role)
+            for role in ("weights", "freq_weights", "strata", "clusters")
+        }
         return with_survey(source, self.design, {"by": self.columns.by}, others, self.drop_missing)
 
     def role_names(self) -> list[Any]:
@@ -99,7 +110,7 @@ class TargetTable:
         """The model's columns, or None for a file in pieces. The model need not be fitted."""
         if not self._in_pieces:
             return self._whole[0].select(inputs)
-        if self.stream and (problem := obstacle(model, cov_type)):
+        if self.stream and self.columns.labels is None and (problem := obstacle(model, cov_type)):
             raise ValueError(problem)
         with mute_warnings():
             self.head.select(inputs)
@@ -108,30 +119,34 @@ class TargetTable:
     def quantify(
         self, model: Quantifier, inputs: Inputs, prepared: Any, inference: dict[str, Any]
     ) -> Result:
+        if prepared is None and (labels := self.columns.labels) is not None:
+            pieces = self._pieces(lambda source: source.select(inputs))
+            return model.quantify(pieces, labels=labels, **inference)
         if prepared is None:
             counted = self.columns.freq_weights is not None and self.columns.clusters is None
             problem = obstacle(model, model.choose_cov_type(inference["cov_type"]), counted)
             if problem is None or self.stream:
-                return model.quantify(self._pieces(inputs), **inference)
+                return model.quantify(self._pieces(lambda s: s.select(inputs)), **inference)
             warn(f"{self.table} is large, and is read whole. {problem}", DataWarning)
             prepared = self._whole[0].select(inputs)
         return model.quantify(prepared, **self._whole[1], **inference)
 
     def _with_roles(self, source: Source) -> tuple[Source, dict[str, Any]]:
         columns = self.columns
-        return source.design(
+        source, roles = source.design(
             {"by": columns.by, "strata": columns.strata, "clusters": columns.clusters},
             {"weights": columns.weights, "freq_weights": columns.freq_weights},
             self.drop_missing,
         )
+        return source, roles | label_roles(source, vars(columns))
 
-    def _pieces(self, inputs: Inputs) -> Iterator[Piece]:
+    def _pieces(self, select: Callable[[Source], Any]) -> Iterator[Piece]:
         seen: dict[Any, pd.Index] = {}
         n_rows = n_kept = 0
         for piece in Source.pieces(self.table, self.options, self._named):
             with hold_warnings() as raised:
                 kept, roles = self._with_roles(piece)
-                rows = kept.select(inputs)
+                rows = select(kept)
             for role in roles.keys() & {"by", "strata", "clusters"}:
                 columns = roles[role].items()
                 roles[role] = pd.DataFrame(

@@ -233,7 +233,15 @@ def prediction(name, model):
     return TASKS[name][1](model) if name in TASKS else model.predict(target(name))
 
 
+def _audited():
+    rows = np.arange(300)
+    said, truth = (np.where(rows % 3 == 0, "yes", "no") for rows in (rows, rows + (rows % 7 == 0)))
+    table = pd.DataFrame({"model": said, "gold": pd.Series(truth).where(rows < 80)})
+    return pq.estimate(table, label="gold", scores="model")
+
+
 RESULTS = {
+    "audit": _audited,
     "factored": lambda: fitted("PACC").quantify(target("PACC"), by=_target_table()["fever"]),
     "shares": lambda: fitted("PACC").quantify(target("PACC")),
     "groups": lambda: _grouped(cov_type="bootstrap", replicates=30),
