@@ -85,10 +85,14 @@ def with_conventions(frame: pd.DataFrame, options: FileOptions) -> FileOptions:
     """With the decimal mark and the order of day and month, if some column leaves no doubt."""
     marks, formats = set(), set()
     for _, column in frame.iloc[:SAMPLE_ROWS].items():
-        cells = column.dropna().unique()[:50] if isinstance(column.dtype, pd.StringDtype) else ()
+        cells = (
+            column.dropna().unique()[:50].tolist()
+            if isinstance(column.dtype, pd.StringDtype)
+            else ()
+        )
         texts = [text for text in map(tidy, cells) if text and not _is_gap(text)]
         if texts and any(map(str.isdigit, texts[0])):
-            fitting = [m for m in ".," if not np.isnan(read_numbers(texts, m, True)).any()]
+            fitting = [mark for mark in ".," if _all_numbers(texts, mark)]
             marks |= set(fitting) if len(fitting) == 1 else set()
             readings = {} if fitting else read_dates(texts, None)
             formats |= set(readings) - {"ISO8601"} if len(readings) == 1 else set()
@@ -97,6 +101,10 @@ def with_conventions(frame: pd.DataFrame, options: FileOptions) -> FileOptions:
         decimal=options.decimal or (marks.pop() if len(marks) == 1 else None),
         date_format=options.date_format or (formats.pop() if len(formats) == 1 else None),
     )
+
+
+def _all_numbers(texts: list[str], decimal: str) -> bool:
+    return not any(np.isnan(read_numbers(own, decimal, True)).any() for own in (texts[:3], texts))
 
 
 def _is_gap(text: str) -> bool:
@@ -119,8 +127,7 @@ def as_values(column: pd.Series, options: FileOptions, *, strict: bool = False) 
     values: Any = None
     problem = None
     if not words:
-        coded = re.search(CODE, "\n".join(texts), re.MULTILINE)
-        if not coded and (len(absent) < len(texts) or len(absent) < 2):
+        if not _has_codes(texts) and (len(absent) < len(texts) or len(absent) < 2):
             _report_codes(numbers, texts, column.name)
             values = _tidy_numbers(numbers, options)
     elif len(words) + len(absent) < len(texts):
@@ -144,6 +151,10 @@ def as_values(column: pd.Series, options: FileOptions, *, strict: bool = False) 
     return typed.astype(bool) if typed.dtype == "boolean" and not typed.hasnans else typed
 
 
+def _has_codes(texts: list[str]) -> bool:
+    return re.search(CODE, "\n".join(texts), re.MULTILINE) is not None
+
+
 def _measurements(column: pd.Series, options: FileOptions) -> pd.Series | None:
     """A long column of many different plain numbers, which need not be read value by value."""
     head = column.iloc[:SAMPLE_ROWS]
@@ -154,7 +165,7 @@ def _measurements(column: pd.Series, options: FileOptions) -> pd.Series | None:
         return None
     values = _tidy_numbers(numbers, options)
     whole = not np.nansum(numbers[:SAMPLE_ROWS] % 1)
-    if (column if whole else head).str.contains(CODE).any():
+    if column.str.contains(CODE).any() if whole else _has_codes(head.dropna().tolist()):
         return None
     return pd.Series(values, column.index, name=column.name, copy=False)
 

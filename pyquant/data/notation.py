@@ -68,9 +68,10 @@ def cast_numbers(column: pd.Series, decimal: str, missing: Sequence[str]) -> Flo
         if decimal == ",":
             plain = compute.replace_substring(compute.replace_substring(cells, ".", "_"), ",", ".")
         try:
-            return np.asarray(compute.cast(plain, pa.float64()).to_numpy(zero_copy_only=False))
+            numbers = compute.cast(plain, pa.float64())
         except pa.ArrowInvalid:
             continue
+        return np.require(numbers.to_numpy(zero_copy_only=False), requirements="W")
     return None
 
 

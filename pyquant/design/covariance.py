@@ -110,6 +110,14 @@ class Covariance:
             result = result + part if sign > 0 else result - part
         return result
 
+    def mixed(self, shares: Floats) -> Self:
+        """That of each row of `shares` times the groups' estimates."""
+        values, vectors = np.linalg.eigh(self.dense())
+        kept = values > 1e-14 * values.max()
+        root = (vectors[:, kept] * np.sqrt(values[kept])).reshape(shares.shape[1], -1)
+        rows = len(shares) * len(values) // shares.shape[1]
+        return self.of_factor((shares @ root).reshape(rows, kept.sum()))
+
     def scaled(self, scales: Floats) -> Self:
         return self.transformed(sparse.diags_array(np.asarray(scales, dtype=float)))
 

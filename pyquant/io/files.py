@@ -95,6 +95,8 @@ def type_columns(
         return as_values(column, options)
 
     try:
-        return pd.DataFrame({name: typed(name, column) for name, column in frame.items()})
+        columns = {name: typed(name, column) for name, column in frame.items()}
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from None
+    # A typed file's columns may be read-only, and pandas warns of a frame in over 100 pieces.
+    return pd.DataFrame(columns, copy=cells.typed or len(columns) > 50)

@@ -201,6 +201,9 @@ def test_quotes(read):
     assert read('a,b\n"x,\n""y""",1\n')["a"].tolist() == ['x,\n"y"']
     tweets = 'a\tb\n1\t"so" good\n2\t"bad\n'
     assert read(tweets, "table.tsv")["b"].tolist() == ['"so" good', '"bad']
+    for stray in ('"5" tall"', '"5\\" tall"'):
+        table = read(f'"id","fever","text"\n"b","no","x"\n"a","yes",{stray}\n"c","no","y"\n')
+        assert table["fever"].tolist() == ["no", "yes", "no"]
 
 
 @pytest.mark.parametrize(
@@ -291,3 +294,18 @@ def test_numbers_for_display_are_numbers(read, negative, positive, scale):
 def test_a_few_grades_with_signs_stay_text(read):
     grades = ["1", "1-", "2+", "2-", "(3)"] * 10
     assert read("x\n" + "\n".join(grades))["x"].tolist() == grades
+
+
+def test_a_table_of_measurements_can_be_edited(tmp_path):
+    path = tmp_path / "long.csv"
+    path.write_text("a,b\n" + "".join(f"{n}.5,{n}\n" for n in range(1, 700)))
+    table = pq.read_table(path)
+    table.loc[3, "a"] = 0.25
+    assert table.a[2:5].tolist() == [3.5, 0.25, 5.5]
+
+
+def test_a_character_split_between_two_cells_is_no_utf8(tmp_path):
+    path = tmp_path / "split.csv"
+    path.write_bytes(b"a,b\n" + b"one,two\n" * 150_000 + b"x\xc3,1\n\xa9y,2\n")
+    with pytest.raises(ValueError, match="not utf-8 text"):
+        pq.read_table(path)

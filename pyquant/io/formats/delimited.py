@@ -17,6 +17,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 from pyarrow import csv as arrow
 
 from pyquant.data.checks import listing
@@ -80,7 +81,7 @@ def _parse(
     lines = lines[:-1] if len(start) == SAMPLE_BYTES and len(lines) > 2 else lines
     layouts = [_layout(lines, sep, options, named) for sep in options.sep or SEPARATORS]
     layout = max(layouts, key=lambda own: (len(grids.filled(own.header)) > 1, own.fit))
-    if len(layout.header) > 1 and _quotes_are_plain(lines[layout.line :], layout, options):
+    if len(layout.header) > 1 and _quotes_are_plain(lines, layout, options):
         options = replace(options, quote="")
     return layout, _blocks(reopen, path.name, layout, options)
 
@@ -113,12 +114,18 @@ def _layout(lines: list[str], sep: str, options: FileOptions, named: Collection[
 
 def _quotes_are_plain(lines: list[str], layout: Layout, options: FileOptions) -> bool:
     """Whether each line is a whole row, although a quote mark that it opens is not closed."""
-    body = [line for line in lines if line.strip()]
-    if not options.quote or any(line.count(layout.sep) != len(layout.header) - 1 for line in body):
+    if not options.quote or options.quote not in "".join(lines):
+        return False
+    body = [line for line in lines[layout.line :] if line.strip()]
+    if any(line.count(layout.sep) != len(layout.header) - 1 for line in body):
         return False
     try:
         list(csv.reader(body, delimiter=layout.sep, quotechar=options.quote, strict=True))
     except csv.Error:
+        rows = csv.reader(body, delimiter=layout.sep, quotechar=options.quote)
+        whole = all(len(row) == len(layout.header) and "\n" not in row[-1] for row in rows)
+        if whole and options.quote in lines[layout.line - 1]:
+            return False  # its writer quotes cells, and missed a mark inside one
         odd = (line for line in body if line.count(options.quote) % 2)
         return any(line[0] == options.quote or layout.sep + options.quote in line for line in odd)
     return False
@@ -151,15 +158,17 @@ def _blocks(
             ignore_empty_lines=width > 1,
             invalid_row_handler=set_aside,
         ),
-        arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        arrow.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+        ),
     )
     held, n_rows = pd.DataFrame(columns=range(width), dtype=grids.TEXT), skipped
     try:
         with reopen() as file:
             for batch in arrow.open_csv(file, *settings):
+                _check_cells(batch, layout)
                 block = batch.to_pandas(types_mapper=lambda _: grids.TEXT)
                 block.columns, n_rows = range(width), n_rows + len(block)
-                _refuse_swallowed_rows(batch, layout)
                 if len(held) > len(block) / 2 and len(block) > len(held) / 2:
                     yield grids.tidy_rows(held, layout.header, source)
                     held = block
@@ -187,18 +196,24 @@ def _blocks(
     yield grids.without_footer(last, footer, source)
 
 
-def _refuse_swallowed_rows(batch: Any, layout: Layout) -> None:
-    """An unclosed quote takes the next lines into its cell, separators and all."""
-    from pyarrow import compute
+def _check_cells(batch: Any, layout: Layout) -> None:
+    """A column's bytes as a whole show whether its cells need a look one by one."""
+    for column in batch.columns:
+        text = (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+        if not text.isascii():
+            column.validate(full=True)
+        if len(layout.header) > 1 and b"\n" in text:
+            _refuse_swallowed_rows(column, layout)
 
+
+def _refuse_swallowed_rows(column: Any, layout: Layout) -> None:
+    """An unclosed quote takes the next lines into its cell, separators and all."""
     width = len(layout.header)
-    for column in batch.columns if width > 1 else ():
-        if b"\n" in (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
-            for cell in column.filter(compute.match_substring(column, "\n")).to_pylist():
-                whole = [line.count(layout.sep) == width - 1 for line in cell.splitlines()[1:]]
-                rows = whole[: None if cell.endswith("\n") else -1]
-                if rows and all(rows) and (width > 3 or len(rows) > 3 or cell.endswith("\n")):
-                    raise _unclosed(f"The cell that starts {cell[:20]!r} holds whole rows")
+    for cell in column.filter(compute.match_substring(column, "\n")).to_pylist():
+        whole = [line.count(layout.sep) == width - 1 for line in cell.splitlines()[1:]]
+        rows = whole[: None if cell.endswith("\n") else -1]
+        if rows and all(rows) and (width > 3 or len(rows) > 3 or cell.endswith("\n")):
+            raise _unclosed(f"The cell that starts {cell[:20]!r} holds whole rows")
 
 
 def _unclosed(problem: str) -> LayoutError:

@@ -42,7 +42,7 @@ def find_header(rows: Sequence[Sequence[str]], named: Collection[Any], stated: b
     if stated or filled(rows[used[0]]) == [1] == [len(rows[used[0]]) - 1]:  # beside row names
         return used[0]
     wanted = set(map(fold_name, named))
-    hits = [len(wanted & set(map(fold_name, rows[number]))) for number in used]
+    hits = [len(wanted & set(map(fold_name, rows[n]))) if wanted else 0 for n in used]
     counts = [len(filled(rows[number])) for number in used]
     usual = float(np.median(counts[len(counts) // 2 :]))
     if max(hits):
@@ -71,8 +71,9 @@ def tidy_rows(frame: pd.DataFrame, header: Sequence[str], source: str) -> pd.Dat
         warn(f"{source}: {inside:,} empty row(s) inside the table are left out.", DataWarning)
     if len(named := filled(header)) > 1:
         again = np.flatnonzero((frame[named[-1]] == header[named[-1]]).to_numpy(dtype=bool))
-        again = again[(frame.iloc[again, named] == [header[j] for j in named]).all(axis=1)]
-        left_out[again] = True
+        if len(again):
+            same = (frame.iloc[again, named] == [header[j] for j in named]).all(axis=1)
+            left_out[again[same]] = True
     return frame[~left_out].reset_index(drop=True) if left_out.any() else frame
 
 
