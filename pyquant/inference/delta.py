@@ -20,6 +20,7 @@ from pyquant.matching.simplex import project
 from pyquant.wording import option
 
 FEW_ROWS = 30  # below this the target's own spread is too unreliable to use
+MIXED_CLASSES = 20  # with more, an exact factor of k² columns is too wide to keep
 
 
 def delta_method(request: Request) -> Uncertainty:
@@ -91,14 +92,20 @@ def training_covariance(
 ) -> Covariance:
     """Of Σ_j p_j × (class j's mean of z), jointly for all groups, which share these rows."""
     class_totals = np.bincount(training.labels, training.design.weights)
+    k, residuals = training.n_classes, groups[0].training_residuals
+    shared = all(group.training_residuals is residuals for group in groups)
+    # Each group's error is then a mixture of those of k pure samples.
+    by_mixing = shared and k < min(len(groups), MIXED_CLASSES)
+    solved, at = (groups[:k], np.eye(k)) if by_mixing else (groups, shares)
 
     def influence(rows: slice) -> Floats:
         labels = training.labels[rows, None]
-        pairs = zip(groups, shares / class_totals, strict=True)
+        pairs = zip(solved, at / class_totals, strict=True)
         return np.hstack([group.training_residuals[rows] * own[labels] for group, own in pairs])
 
-    values = by_rows(influence, (len(training), shares.size))
-    return training.design.stratified_by(training.labels).covariance(values, training.n_classes)
+    values = by_rows(influence, (len(training), at.size))
+    design = training.design.stratified_by(training.labels)
+    return design.covariance(values).mixed(shares) if by_mixing else design.covariance(values, k)
 
 
 def _target_spread(request: Request, groups: list[Linearisation]) -> TargetSpread:

@@ -37,33 +37,52 @@ class Linearisation:
     spread: Floats
     slack: Floats
 
+    @staticmethod
+    def of(moments: Moments, design: Design, training: Labelled, adjusted: bool) -> "Linearisation":
+        return _Rescaling.of(moments.training, training, adjusted).apply(moments.target, design)
+
+
+@dataclass(frozen=True, eq=False)
+class _Rescaling:
+    """The part of a linearisation that rests on the validation rows' `moments` alone."""
+
+    moments: Matrix
+    origin: Floats
+    inverse: Floats | None
+    residuals: Matrix
+    spread: Floats
+    slack: Floats
+
     @classmethod
-    def of(cls, moments: Moments, design: Design, training: Labelled, adjusted: bool) -> Self:
+    def of(cls, moments: Matrix, training: Labelled, adjusted: bool) -> Self:
         k, labels, weights = training.n_classes, training.labels, training.within_class_weights
-        class_means = weighted_sums(moments.training, labels, weights, k)
-        totals = [design.weights[rows] @ own for rows, own in blocks(moments.target)]
-        centre = mean = np.sum(totals, axis=0) / design.weights.sum()
-        slack, inverse = np.zeros(k), None
+        class_means = weighted_sums(moments, labels, weights, k)
+        origin, slack, inverse = class_means.mean(axis=0), np.zeros(k), None
         if adjusted:
-            origin = class_means.mean(axis=0)
             inverse = _invert_on_simplex(class_means)
-            centre = 1 / k + (mean - origin) @ inverse
             bias = np.ptp((class_means - origin) @ inverse - np.eye(k), axis=0)
             slack = np.where(bias > 1e-6, bias, 0)
-
-        def rescaled(residuals: Floats) -> Floats:
-            return residuals if inverse is None else residuals @ inverse
-
-        of_target = by_rows(lambda rows: rescaled(moments.target[rows] - mean), (len(design), k))
-        of_training = by_rows(
-            lambda rows: rescaled(moments.training[rows] - class_means[labels[rows]]),
+        residuals = by_rows(
+            lambda rows: _times(moments[rows] - class_means[labels[rows]], inverse),
             (len(labels), k),
         )
-        squares = by_rows(lambda rows: of_training[rows] ** 2, of_training.shape)
+        squares = by_rows(lambda rows: residuals[rows] ** 2, residuals.shape)
         sizes = training.class_sizes
         spread = weighted_sums(squares, labels, weights, k)
         spread *= (sizes / np.maximum(sizes - 1, 0.5))[:, None]
-        return cls(centre, of_target, of_training, spread, slack)
+        return cls(moments, origin, inverse, residuals, spread, slack)
+
+    def apply(self, moments: Matrix, design: Design) -> Linearisation:
+        k, inverse = len(self.slack), self.inverse
+        totals = [design.weights[rows] @ own for rows, own in blocks(moments)]
+        mean = np.sum(totals, axis=0) / design.weights.sum()
+        centre = mean if inverse is None else 1 / k + (mean - self.origin) @ inverse
+        residuals = by_rows(lambda rows: _times(moments[rows] - mean, inverse), (len(design), k))
+        return Linearisation(centre, residuals, self.residuals, self.spread, self.slack)
+
+
+def _times(values: Floats, inverse: Floats | None) -> Floats:
+    return values if inverse is None else values @ inverse
 
 
 def can_linearise(request: Request) -> bool:
@@ -74,16 +93,19 @@ def can_linearise(request: Request) -> bool:
 
 
 def linearise(request: Request) -> list[Linearisation]:
-    """One for each group."""
-    return [
-        Linearisation.of(
-            request.equation.moments(rows, design, shares),
-            design,
-            request.training,
-            request.adjusted,
-        )
-        for rows, design, shares in request.groups()
-    ]
+    """One for each group. Where the moments do not depend on the shares, groups share a part."""
+    groups, rescaling = [], None
+    for rows, design, shares in request.groups():
+        moments = request.equation.moments(rows, design, shares)
+        if rescaling is None or not _same(moments.training, rescaling.moments):
+            rescaling = _Rescaling.of(moments.training, request.training, request.adjusted)
+        groups.append(rescaling.apply(moments.target, design))
+    return groups
+
+
+def _same(one: Matrix, other: Matrix) -> bool:
+    held = isinstance(one, np.ndarray) and isinstance(other, np.ndarray)
+    return one is other or (held and np.array_equal(one, other))
 
 
 def _invert_on_simplex(class_means: Floats) -> Floats:

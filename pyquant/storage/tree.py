@@ -88,6 +88,8 @@ class Writer:
             values = flat.tolist()
             for position in np.flatnonzero(~np.isfinite(flat)):
                 values[position] = str(flat[position])
+        elif array.dtype.kind in "biu":
+            values = flat.tolist()
         elif array.dtype.kind in "Mm":
             values = flat.astype(np.int64).tolist()
         else:
