@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import optimize, sparse
 
 from pyquant._typing import Floats, Ints, Matrix
@@ -77,11 +76,11 @@ class Learner:
 
         units = draw.size if draw.clusters is None else draw.units.max() + 1
         if not terms or units < FEWEST_UNITS:
-            means = stratum_means((n * truth + 1 / n_classes) / (n + 1))
+            means = stratum_means((draw.size * truth + 1 / n_classes) / (draw.size + 1))
             nothing = [np.zeros((own.shape[1], n_classes)) for own in terms]
             return cls(nothing, np.zeros(n_classes), 0.0, means), means[strata]
         X = sparse.hstack([sparse.csr_array(own) for own in terms], format="csr")
-        logit = _Logit(X, truth, evidence, sizes, _folds(X, codes, draw, seed))
+        logit = _Logit(X, truth, evidence, sizes, _folds(X, codes, stakes / counts, draw, seed))
         least = np.inf
         for spread in SPREADS:
             fit = logit.solve(spread)
@@ -109,24 +108,28 @@ def _probabilities(
     return logits
 
 
-def _folds(X: Matrix, codes: Ints, draw: Draw, seed: int) -> Floats:
+def _folds(X: Matrix, codes: Ints, stakes: Floats, draw: Draw, seed: int) -> Floats:
     """The part of each row that each fold holds out, of shape (rows, folds).
 
-    A row that stands for several observations is dealt out as they would be.
+    Rows that are alike are dealt out together, so neither their order has a say, nor whether they
+    are written out or counted.
     """
     rng, counts = generator(seed), draw.counts[draw.rows]
-    # Sorting first leaves the order of the table's rows no say.
-    contents = (X @ generator(0).random(X.shape[1])).round(9)
-    order = np.lexsort((codes, contents))[rng.permutation(len(codes))]
+    contents = X @ generator(0).random(X.shape[1])
+    keys = np.column_stack([contents, codes, np.log(stakes / stakes.max())]).round(7)
+    kinds = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
     if draw.clusters is not None:
-        units = np.empty_like(order)
-        units[order] = pd.factorize(draw.units[order])[0]
-        places = rng.permutation(units.max() + 1)[units] % FOLDS
+        ranks = np.bincount(draw.units, counts * np.sqrt(kinds + 1)).argsort().argsort()
+        places = rng.permutation(len(ranks))[ranks[draw.units]] % FOLDS
         return one_hot(places, int(places.max()) + 1)
-    ends, folds = np.empty(len(codes)), np.arange(min(FOLDS, int(draw.size)))
-    ends[order] = np.cumsum(counts[order])
-    dealt = [(own[:, None] + folds) // len(folds) for own in (ends, ends - counts)]
-    return (dealt[0] - dealt[1]) / counts[:, None]
+    sizes = np.bincount(kinds, counts).astype(np.int64)
+    if sizes.sum() >= 10**9:  # NumPy's limit; no one label has any say among so many
+        return np.full((len(codes), FOLDS), 1 / FOLDS)
+    left, dealt = sizes.copy(), []
+    for to_come in range(min(FOLDS, sizes.sum()), 0, -1):
+        dealt.append(rng.multivariate_hypergeometric(left, left.sum() // to_come))
+        left -= dealt[-1]
+    return (np.array(dealt) / sizes).T[kinds]
 
 
 class _Logit:

@@ -1,6 +1,6 @@
 """One table, whose label column is filled in for a drawn few: from its columns to an audit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -24,6 +24,7 @@ from pyquant.data.tables import is_chunked
 from pyquant.design.target import Target
 from pyquant.errors import keep_warnings, warn
 from pyquant.io.sources import Source, check_names
+from pyquant.results.result import Result
 from pyquant.wording import option
 from pyquant.workflow.target import TargetTable
 from pyquant.workflow.training import TrainingColumns, read_features
@@ -163,8 +164,9 @@ def estimate_audit(
     method: Any,
     options: dict[str, Any],
     inference: dict[str, Any],
-) -> AuditResult:
-    """`estimate`, for one table."""
+    report: Callable[[Audit, AuditResult], Result] | None = None,
+) -> Result:
+    """`estimate`, for one table. `report` may revise the result, as pooling does."""
     check_choice("estimand", inference["estimand"], ("population", "sample"))
     others = {"method": method, **options, **inference}
     for name in others.keys() - {"estimand", "random_state"}:
@@ -176,7 +178,8 @@ def estimate_audit(
     with keep_warnings() as raised:
         audit = audit_table(table, columns, options.get("random_state", 0))
         result = AuditResult.of(audit, inference["estimand"], sized=table.design is not None)
-    return replace(result, warnings=tuple(raised))
+        final = result if report is None else report(audit, result)
+    return replace(final, warnings=tuple(raised))
 
 
 def refuse_quota(
