@@ -1,0 +1,93 @@
+"""Pooling in an audit: the model's errors in each group are shrunk toward those in the others."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from pyquant._typing import Floats
+from pyquant.audit.errors import ShareErrors, by_group
+from pyquant.audit.estimator import Audit
+from pyquant.audit.result import AuditResult
+from pyquant.design.covariance import Covariance
+from pyquant.design.lazy import weighted_sums
+from pyquant.groups.pooling import FEWEST_GROUPS, Direct, check_poolable, pool_groups
+from pyquant.wording import option
+
+OWN_VARIANCE_LABELS = 40  # at which a group's own variance counts as much as the model's
+
+
+def pool_audit(audit: Audit, result: AuditResult) -> AuditResult:
+    """Each group's mean prediction, plus the mean residual that all the groups' labels suggest."""
+    target, errors = audit.target, ShareErrors(audit)
+    keys, design, k = check_poolable(target.keys), target.design, len(audit.classes)
+    if (~errors.unlabelled).sum() < FEWEST_GROUPS:
+        raise ValueError(
+            f"{option('pool', True)} needs labels in at least {FEWEST_GROUPS} groups, to learn how "
+            "much groups differ."
+        )
+
+    def means(values: Floats) -> Floats:
+        return (
+            weighted_sums(values, target.codes, design.weights, len(keys)) / audit.totals[:, None]
+        )
+
+    def squares(values: Floats) -> Floats:
+        return audit.label_sums(values, audit.draw_design.squared_weights) / totals**2
+
+    totals, drawn = audit.totals[:, None], result.estimand == "population"
+    predicted = means(audit.predictions)
+    expected = audit.predictions * (1 - audit.predictions)
+    # One imagined error keeps a class that the labels never got wrong from seeming certain.
+    weights = audit.label_weights * audit.expansions
+    weights = weights / weights.mean()
+    calibration = (weights @ audit.residuals**2 + 1) / (weights @ expected[audit.draw.rows] + 1)
+    variances = calibration * means(expected) + 1 / (audit.draw.size + 1) * predicted.clip(0.05)
+    unexplained = variances / np.maximum(predicted * (1 - predicted), variances)
+    of_table = np.bincount(target.codes, design.squared_weights)[:, None] / totals**2
+    of_draw = squares(np.ones((audit.draw.rows.size, 1)))
+
+    groups, units = audit.label_groups, errors.units[:, None]
+    centred = (audit.residuals - audit.corrections[groups]) * np.sqrt(
+        units / np.maximum(units - 1, 1)
+    )[groups]
+    residuals = by_group(centred / totals[groups], groups, len(keys))
+    nothing = sparse.csr_array((len(design), len(keys) * k))
+    covariance = audit.covariance(nothing, residuals, result.estimand, k)
+    sampling = of_draw + drawn * of_table
+    if audit.draw.clusters is not None or (drawn and design.clusters is not None):
+        found = covariance.diagonal().reshape(-1, k).sum(axis=1, keepdims=True)
+        independent = squares((centred**2).sum(axis=1, keepdims=True))
+        independent = independent * sampling / np.maximum(of_draw, 1e-300)
+        say = np.maximum(units - 1, 0) / np.maximum(sampling, 1e-300)
+        sampling = sampling * max((say * found).sum() / max((say * independent).sum(), 1e-300), 1)
+    direct = Direct(
+        audit.shares,
+        predicted,
+        covariance,
+        None,
+        np.where(errors.unlabelled[:, None], np.inf, 0),
+        sampling,
+        (not drawn) * of_table,
+        unexplained,
+        np.maximum(units - 1, 0) / (units + OWN_VARIANCE_LABELS),
+    )
+    added = _of_predictions(audit, predicted) if drawn else None
+    estimates, uncertainty = pool_groups(
+        keys, direct, result.uncertainty.sources, audit.df(result.estimand), added
+    )
+    notes = tuple(note for note in result.notes if not note.startswith("No label was drawn"))
+    return replace(result, estimates=estimates.ravel(), uncertainty=uncertainty, notes=notes)
+
+
+def _of_predictions(audit: Audit, predicted: Floats) -> Covariance:
+    """The sampling error of each group's mean prediction. A small group hardly shows its own."""
+    target, k = audit.target, len(audit.classes)
+    deviations = audit.predictions - predicted[target.codes]
+    influence = by_group(
+        deviations / audit.totals[target.codes, None], target.codes, len(predicted)
+    )
+    sizes = target.design.effective_sizes(target.codes, len(predicted))
+    overall = np.cov(audit.predictions.T, aweights=abs(target.design.weights))
+    unseen = Covariance.of_blocks(overall / size**2 for size in sizes)
+    return audit.table_design.covariance(influence, k) + unseen

@@ -1,0 +1,247 @@
+"""From a method's estimates for each group to ones that allow for how the groups differ."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyquant._typing import Floats, Ints, Matrix
+from pyquant.data.checks import listing
+from pyquant.data.labels import one_hot
+from pyquant.data.spelling import fold_name, positions_among
+from pyquant.engine.fitted import Fitted
+from pyquant.equation import FEATURE_SOURCES, Moments, split_by_group
+from pyquant.errors import AssumptionWarning, warn
+from pyquant.groups import doubt
+from pyquant.groups.correction import (
+    Corrected,
+    correct_by_common_rates,
+    correct_by_own_rates,
+    nearest_shares,
+)
+from pyquant.groups.fit import TestedRows, compare_groups, diagnose_groups
+from pyquant.groups.matching import SharedGroups
+from pyquant.groups.pooling import Direct, pool_groups
+from pyquant.groups.rates import Shrinkage
+from pyquant.groups.whole import WholeTarget
+from pyquant.inference.diagnostics import Diagnostics
+from pyquant.inference.intervals import SpanningIntervals
+from pyquant.inference.linearisation import Linearisation, linearise
+from pyquant.inference.request import Request, Uncertainty
+from pyquant.inference.safeguards import safeguard
+from pyquant.inference.shift import Columns
+from pyquant.inference.strategies import Allowance, infer
+from pyquant.matching.representations import dense
+from pyquant.wording import code, option
+
+OWN_VARIANCE_ROWS = 50  # at which a group's own variance counts as much as the groups' average
+OUTLYING = 4  # times the median variance
+
+
+class GroupEstimates(NamedTuple):
+    request: Request
+    uncertainty: Uncertainty
+    cov_type: str
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """One call of `quantify` with `by`. `scores` are all the target's, unless it came in chunks."""
+
+    fitted: Fitted
+    request: Request
+    scores: Matrix | None
+    rows: TestedRows
+    common_rates: bool
+
+    def estimate(
+        self, cov_type: str, allowances: Iterable[Allowance], pool: bool
+    ) -> GroupEstimates:
+        request = self.request
+        if pool:
+            self._check_poolable()
+        if pool or self._shared is not None:
+            request, uncertainty, cov_type = self._corrected(cov_type, list(allowances), pool)
+        else:
+            uncertainty = infer(request, cov_type, allowances)
+        uncertainty = safeguard(request, uncertainty, self.fitted.unrecognised)
+        return self._allow_for_unseen_rates(GroupEstimates(request, uncertainty, cov_type))
+
+    def diagnose(self) -> Diagnostics | None:
+        return diagnose_groups(self.fitted, self.rows, self._columns, self._keys, self._shared)
+
+    @property
+    def _keys(self) -> pd.MultiIndex:
+        return self.request.target.keys
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return self.rows.columns(self.fitted, self.fitted.shift_check)
+
+    @cached_property
+    def _shared(self) -> SharedGroups | None:
+        if self.common_rates or not (self._has_moments or self._has_scores):
+            return None
+        return SharedGroups.find(self.request.training, self._keys, self.rows.X)
+
+    @property
+    def _has_moments(self) -> bool:
+        equation = self.fitted.equation
+        smooth = "delta" in equation.cov_types() or not equation.resamples_training()
+        return self.fitted.validated and smooth
+
+    @property
+    def _has_scores(self) -> bool:
+        scored = self.fitted.validated and self.fitted.equation.source() not in FEATURE_SOURCES
+        k = self.request.training.n_classes
+        return scored and self.scores is not None and self.scores.shape[1:] in ((), (k,))
+
+    @cached_property
+    def _evidence(self) -> Floats:
+        return dense(self.fitted.evidence(self.request.training))
+
+    def _check_poolable(self) -> None:
+        if not (self.request.adjusted and (self._has_moments or self._has_scores)):
+            raise ValueError(
+                f"{option('pool', True)} needs a method that corrects its count by held-out "
+                f"outputs, such as Auto, EMQ or PACC, unlike this "
+                f"{type(self.fitted.equation).__name__}."
+            )
+
+    def _linearised(self, request: Request) -> list[Linearisation]:
+        if self._has_moments:
+            return linearise(request)
+        assert self.scores is not None
+        k = request.training.n_classes
+        scores = one_hot(self.scores, k) if self.scores.ndim == 1 else dense(self.scores)
+        parts = zip(
+            split_by_group(scores, request.target), request.target.group_designs, strict=True
+        )
+        return [
+            Linearisation.of(Moments(self._evidence, own), design, request.training, True)
+            for own, design in parts
+        ]
+
+    def _corrected(self, cov_type: str, allowances: list[Allowance], pool: bool) -> GroupEstimates:
+        request, whole = replace(self.request, adjusted=True), None
+        notes: tuple[str, ...] = ()
+        if allowances and self.request.adjusted and self._has_moments and request.spread is None:
+            whole = WholeTarget.of(request, allowances)
+        if pool and request.spread is None:
+            # A likelihood's z depends on the shares, and a small group's own would bias it.
+            overall = np.average(request.estimates, axis=0, weights=request.sizes)
+            request = replace(request, estimates=overall + 0 * request.estimates)
+        linear = self._linearised(request)
+        if self._shared is None:
+            corrected = correct_by_common_rates(request, linear)
+        else:
+            anchored = self._has_moments and not (allowances or pool)
+            corrected, shrinkage = correct_by_own_rates(request, linear, self._shared, anchored)
+            notes = (self._explain(self._shared, shrinkage),)
+        if not self.request.adjusted:
+            plain = infer(self.request, cov_type)
+            intervals = SpanningIntervals(plain.intervals, corrected.uncertainty.intervals)
+            plain = replace(plain, intervals=intervals, centres=corrected.estimates.ravel())
+            return GroupEstimates(
+                self.request, replace(plain, notes=(*plain.notes, *notes)), cov_type
+            )
+        if whole is not None:
+            corrected, notes = whole.applied(request, corrected), (*notes, *whole.notes)
+        estimates, uncertainty = corrected.estimates, corrected.uncertainty
+        if pool:
+            direct, df = _direct(request, corrected), float(np.median(uncertainty.intervals.df))
+            estimates, uncertainty = pool_groups(self._keys, direct, uncertainty.sources, df)
+            estimates = nearest_shares(request, estimates)
+        if not self._has_moments:
+            notes += ("This method has no linear form, so the groups' mean scores are corrected.",)
+        uncertainty = replace(uncertainty, notes=(*notes, *uncertainty.notes))
+        return GroupEstimates(replace(self.request, estimates=estimates), uncertainty, "delta")
+
+    def _explain(self, shared: SharedGroups, shrinkage: Shrinkage) -> str:
+        sizes, weights = shrinkage.sizes[shared.of_target], shrinkage.weights[shared.of_target]
+        unseen = int((sizes.sum(axis=1) == 0).sum())
+        return (
+            f"Error rates are learnt for each value of {listing(shared.names)}. Within a class, "
+            f"groups lie about {shrinkage.spread:.2f} SD apart, and their own labelled rows have "
+            f"{weights.mean():.0%} of the weight on average."
+            + f" {unseen:,} group(s) have none, and get the common rates with that doubt."
+            * (unseen > 0)
+        )
+
+    def _allow_for_unseen_rates(self, found: GroupEstimates) -> GroupEstimates:
+        request, uncertainty, cov_type = found
+        shared, count = self._shared, request.target.n_groups
+        parents: Ints = np.zeros(count, dtype=np.int64) if shared is None else shared.of_target
+        if self.common_rates or not request.adjusted or np.bincount(parents).max() == 1:
+            return found
+        names = [name for name in self._keys.names if shared is None or name not in shared.names]
+        inputs = () if self.fitted.inputs is None else self.fitted.inputs.columns
+        places = positions_among(inputs, names, fold_name)
+        features = [name for name, at in zip(names, places, strict=True) if at >= 0]
+        if not self.fitted.validated:
+            warn(
+                f"With cv=None there are no held-out outputs to show whether the groups of "
+                f"{listing(names)} score differently within a class, which would bias their "
+                "estimates. Fit with folds, as in cv=5.",
+                AssumptionWarning,
+            )
+            return found
+        fraction = doubt.doubt(compare_groups(self._columns, self.rows, parents))
+        if fraction == 0:
+            note = (
+                f"The labelled rows do not have {listing(names)}. Its groups are taken to share "
+                "their error rates, and nothing in the target says otherwise."
+            )
+            return found._replace(
+                uncertainty=replace(uncertainty, notes=(*uncertainty.notes, note))
+            )
+        centres = request.estimates if uncertainty.centres is None else uncertainty.centres
+        noise = doubt.noise_covariances(request.training, self._evidence)
+        shifts = doubt.toward_mean_posteriors(request, centres.reshape(count, -1), parents, noise)
+        estimates = request.estimates
+        if features and self._is_unseen_feature(features):
+            estimates = nearest_shares(request, estimates + fraction * shifts)
+        note = (
+            f"The labelled rows do not show the error rates for each value of {listing(names)}, "
+            "and these may differ. The intervals reach toward each group's mean posterior to allow "
+            "for that; the standard errors do not. Labelled rows that have the column "
+            f"({code('by= in fit', 'by in the training data')}) would settle it."
+        )
+        moves = estimates - request.estimates
+        uncertainty = doubt.stretched(request, uncertainty, fraction * shifts, moves, note)
+        return GroupEstimates(replace(request, estimates=estimates), uncertainty, cov_type)
+
+    def _is_unseen_feature(self, features: list[object]) -> bool:
+        """Whether the classifier read a grouping column that the saved rows no longer have."""
+        covariates = self.request.training.covariates
+        return covariates is None or all(covariates.column(name) is None for name in features)
+
+
+def _direct(request: Request, corrected: Corrected) -> Direct:
+    """A small group's own variance is too rough to weigh it by, so the groups' are smoothed."""
+    uncertainty, sizes = corrected.uncertainty, request.sizes[:, None]
+    assert uncertainty.target_covariance is not None
+    drawn = request.estimand == "population"
+    per_row = sizes * uncertainty.target_covariance.diagonal().reshape(corrected.centres.shape)
+    shares = corrected.estimates
+    errors = per_row - drawn * shares * (1 - shares)
+    trust = sizes / (sizes + OWN_VARIANCE_ROWS)
+    # Where a group's own error rates leave its classes nearly alike, its variance has no bound.
+    usual = np.minimum(errors, OUTLYING * np.maximum(np.median(errors, axis=0), 0.25))
+    average = np.average(usual, axis=0, weights=request.sizes)
+    errors = trust * usual + (1 - trust) * average + (errors - usual)
+    overall = np.average(shares, axis=0, weights=request.sizes)
+    return Direct(
+        corrected.centres,
+        overall,
+        uncertainty.covariance,
+        uncertainty.covariance - uncertainty.target_covariance,
+        np.maximum(errors, 0) / sizes + corrected.own_variance,
+        drawn / sizes,
+        (not drawn) / sizes,
+        np.ones(1),
+        np.ones(1),
+    )
