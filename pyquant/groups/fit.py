@@ -132,7 +132,12 @@ def diagnose_groups(
         if own:
             found[g] = _test(own, rows.design.take(members), fitted)
     tests = list(found.values())
-    if columns and not any(checks.values()):
+    if own_checks := [check for check in checks.values() if check]:
+        # A saved model has no group's own features, so they are tested all together.
+        features = fitted.shift_check.features if fitted.shift_check else None
+        untested = features.profiles if features and not own_checks[0].features else None
+        columns = [own for own in columns if own[0] is untested]
+    if columns:
         tests.append(_test(columns, rows.design, fitted))
     if not tests:
         return None

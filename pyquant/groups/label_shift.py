@@ -29,7 +29,7 @@ from pyquant.groups.rates import Shrinkage
 from pyquant.groups.whole import WholeTarget
 from pyquant.inference.diagnostics import Diagnostics
 from pyquant.inference.intervals import SpanningIntervals
-from pyquant.inference.linearisation import Linearisation, linearise
+from pyquant.inference.linearisation import Linearisation, can_linearise, linearise
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.inference.safeguards import safeguard
 from pyquant.inference.shift import Columns
@@ -89,9 +89,7 @@ class Groups:
 
     @property
     def _has_moments(self) -> bool:
-        equation = self.fitted.equation
-        smooth = "delta" in equation.cov_types() or not equation.resamples_training()
-        return self.fitted.validated and smooth
+        return can_linearise(self.request)
 
     @property
     def _has_scores(self) -> bool:
