@@ -1,6 +1,8 @@
 """Pooling in an audit: the model's errors in each group are shrunk toward those in the others."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +11,15 @@ from pyquant._typing import Floats
 from pyquant.audit.errors import ShareErrors, by_group
 from pyquant.audit.estimator import Audit
 from pyquant.audit.result import AuditResult
+from pyquant.data.checks import check_choice
 from pyquant.design.covariance import Covariance
 from pyquant.design.lazy import weighted_sums
 from pyquant.groups.pooling import FEWEST_GROUPS, Direct, check_poolable, pool_groups
 from pyquant.wording import option
 
 OWN_VARIANCE_LABELS = 40  # at which a group's own variance counts as much as the model's
+
+Report = Callable[[Audit, AuditResult], AuditResult]
 
 
 def pool_audit(audit: Audit, result: AuditResult) -> AuditResult:
@@ -91,3 +96,16 @@ def _of_predictions(audit: Audit, predicted: Floats) -> Covariance:
     overall = np.cov(audit.predictions.T, aweights=abs(target.design.weights))
     unseen = Covariance.of_blocks(overall / size**2 for size in sizes)
     return audit.table_design.covariance(influence, k) + unseen
+
+
+def audit_options(inference: dict[str, Any]) -> tuple[dict[str, Any], Report | None]:
+    """The options that an audit itself reads, and the step that pools its result if asked."""
+    others = dict(inference)
+    pool = others.pop("pool", False)
+    check_choice("pool", pool, (False, True))
+    if others.pop("common_rates", False):
+        raise ValueError(
+            f"{option('common_rates', True)} does not apply where the table has labels of its own. "
+            f"For groups that have few, pass {option('pool', True)}."
+        )
+    return others, pool_audit if pool else None
