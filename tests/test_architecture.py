@@ -28,6 +28,7 @@ FLOW = [
     "results engine",
     "streaming",
     "audit",
+    "groups",
     "methods",
     "tasks evaluation planning workflow",
     "epi",

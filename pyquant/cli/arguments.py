@@ -81,6 +81,14 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="estimate each group; repeat it to cross columns",
     )
+    group.add_argument(
+        "--pool",
+        action="store_true",
+        help="let small groups borrow from the others, with a trend along numbers and dates",
+    )
+    group.add_argument(
+        "--common-rates", action="store_true", help="assume that a class scores alike in all groups"
+    )
     add_column(group, "--weights", "sampling weights")
     add_column(group, "--freq-weights", "how many rows each stands for")
     add_column(group, "--strata", "a survey's strata")
@@ -168,7 +176,8 @@ def chosen_method(options: argparse.Namespace) -> "Quantifier":
 
 
 def inference(options: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in ("estimand", "cov_type", "replicates")}
+    names = ("estimand", "cov_type", "replicates", "pool", "common_rates")
+    return {name: getattr(options, name) for name in names}
 
 
 def check_report(options: argparse.Namespace, *inputs: str) -> None:

@@ -26,6 +26,7 @@ def add_command(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from pyquant.groups.audits import audit_options
     from pyquant.io.sources import Source
     from pyquant.workflow import estimate_sources
     from pyquant.workflow.audit import estimate_audit
@@ -36,9 +37,9 @@ def run(options: argparse.Namespace) -> None:
     if options.target is None:
         table = replace(arguments.target_table(options, file_options(options)), table=options.train)
         settings = {"score_type": options.score_type, **dict(options.option)}
-        inference = arguments.inference(options)
+        inference = audit_options(arguments.inference(options))
         arguments.report(
-            estimate_audit(table, training, options.method, settings, inference), options
+            estimate_audit(table, training, options.method, settings, *inference), options
         )
         return
     result = estimate_sources(

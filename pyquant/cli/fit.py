@@ -20,6 +20,12 @@ def add_command(commands: Any) -> None:
     parser.add_argument("--output", metavar="MODEL", required=True, help="such as deaths.pyquant")
     arguments.add_drop_missing(parser)
     arguments.add_training_options(parser)
+    parser.add_argument(
+        "--by",
+        metavar="COLUMN",
+        action="append",
+        help="keep this column, so that `apply --by` learns each group's error rates",
+    )
     add_file_options(parser)
     parser.set_defaults(run=run)
 
@@ -38,6 +44,7 @@ def run(options: argparse.Namespace) -> None:
         Source.of(options.train, "TRAIN", reading, training.names()),
         training,
         options.drop_missing,
+        options.by,
     )
     inputs = model.fitted_.inputs
     assert inputs is not None  # a file's columns have names

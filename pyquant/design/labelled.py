@@ -13,6 +13,7 @@ from pyquant.data.labels import encode_labels, match_labels
 from pyquant.data.spelling import merge_spellings
 from pyquant.data.tables import as_table, take_rows
 from pyquant.design.base import Design
+from pyquant.design.covariates import Covariates, named_columns
 from pyquant.design.training import Reading, TrainingRows
 from pyquant.errors import DataWarning, warn
 
@@ -30,13 +31,23 @@ class Labelled:
     design: Design
     groups: Array | None = None
     positions: Ints | None = None  # in the user's table
+    covariates: Covariates | None = None
 
     @classmethod
     def build(
-        cls, X: Any, y: Any, reading: Reading | None = None, features: Any = None, **roles: Any
+        cls,
+        X: Any,
+        y: Any,
+        reading: Reading | None = None,
+        features: Any = None,
+        by: Any = None,
+        **roles: Any,
     ) -> Self:
         """Check a user's training arguments. `roles` are the other per-row arguments of `fit`."""
+        X = as_table(X)
         reading, given = reading or Reading(), TrainingRows.read(X, {"y": y, **roles})
+        if features is None and (named := named_columns(X, by)):
+            given = replace(given, X=as_table(given.X.drop(columns=named, errors="ignore")))
         name = y if isinstance(y, str) else "y"
         given.columns["y"] = labels = merge_spellings(given.columns["y"], name)
         rows = given.with_features(reading, features).observed(reading)
@@ -48,10 +59,13 @@ class Labelled:
                     DataWarning,
                 )
         classes, codes = encode_labels(rows.columns["y"], name=name)
-        return cls(rows.X, codes, classes, rows.design(), rows.groups, rows.positions)
+        covariates = Covariates.of(X, rows.positions, by)
+        return cls(rows.X, codes, classes, rows.design(), rows.groups, rows.positions, covariates)
 
     @classmethod
-    def held_out(cls, validation: Any, classes: Array, reading: Reading, **training: Any) -> Self:
+    def held_out(
+        cls, validation: Any, classes: Array, reading: Reading, by: Any = None, **training: Any
+    ) -> Self:
         """From `(X, y)` or `(X, y, sample_weight)`, for known classes.
 
         `training` holds `fit`'s per-row arguments. A column that one names has that role here too.
@@ -66,7 +80,11 @@ class Labelled:
         given |= dict(zip(("y", "sample_weight"), validation[1:], strict=False))
         rows = TrainingRows.read(X, given, "The validation ").observed(reading)
         labels = match_labels(rows.columns["y"], classes, "The validation y")
-        whole = cls(rows.X, labels, classes, rows.design())
+        named = named_columns(X, by)
+        if by is not None and not named:
+            raise ValueError("With a validation set, by must name columns that both tables have.")
+        covariates = Covariates.of(X, rows.positions, by)
+        whole = cls(rows.X, labels, classes, rows.design(), covariates=covariates)
         return whole.take(np.arange(len(labels)), "validation")
 
     def __len__(self) -> int:
@@ -110,12 +128,13 @@ class Labelled:
 
     def with_rows(self, X: Table) -> Self:
         """The same labels and design for another description of the rows."""
-        return type(self)(X, self.labels, self.classes, self.design, self.groups, self.positions)
+        return replace(self, X=X)
 
     def anonymous(self) -> Self:
         """For a file. Groups may be patients, and only which rows belong together matters."""
         groups = None if self.groups is None else pd.factorize(self.groups, sort=True)[0]
-        return replace(self, groups=groups, positions=None)
+        kept = self.covariates.anonymous() if self.covariates and self.covariates.declared else None
+        return replace(self, groups=groups, positions=None, covariates=kept)
 
     def check_stored(self, n_classes: int) -> None:
         lengths = {len(self), len(self.design), len(self) if self.X is None else self.X.shape[0]}
@@ -130,4 +149,5 @@ class Labelled:
         groups = None if self.groups is None else self.groups[positions]
         X, design = take_rows(self.X, positions), self.design.take(positions).collapsed()
         origins = None if self.positions is None else self.positions[positions]
-        return type(self)(X, labels, self.classes, design, groups, origins)
+        covariates = self.covariates and self.covariates.take(positions)
+        return type(self)(X, labels, self.classes, design, groups, origins, covariates)

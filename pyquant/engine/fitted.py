@@ -108,13 +108,16 @@ class Fitted:
     @cached_property
     def shift_check(self) -> ShiftCheck | None:
         """Learnt on first use, so that `fit` does not pay for it. It is saved with the model."""
-        if self.validation.n_classes > shift.MAX_CLASSES:
+        return self.learn_shift_check(self.training_rows, self.validation)
+
+    def learn_shift_check(self, rows: Labelled | None, validation: Labelled) -> ShiftCheck | None:
+        if validation.n_classes > shift.MAX_CLASSES:
             return None
         precomputed = self.classifier == "precomputed"
         scored = self.validated and self.equation.source() not in FEATURE_SOURCES
         return ShiftCheck.learn(
-            None if precomputed else self.training_rows,
-            self.validation if scored else None,
+            None if precomputed else rows,
+            validation if scored else None,
             cross_fitted=self.can_refit or precomputed,  # which may be out of fold too
         )
 

@@ -13,6 +13,7 @@ from pyquant._typing import Floats, Matrix
 from pyquant.design.covariance import Covariance
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Uncertainty
+from pyquant.inference.stretch import StretchedIntervals
 
 LARGEST_RATIO = 1e12
 LOOSER_LEVELS = (0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
@@ -133,6 +134,11 @@ def transform(
     estimates: Floats, uncertainty: Uncertainty, matrix: Matrix, limits: tuple[Floats, Floats]
 ) -> Uncertainty:
     """The uncertainty of `matrix @ estimates`."""
+    if isinstance(own := uncertainty.intervals, StretchedIntervals):
+        inner = replace(uncertainty, intervals=own.inner)
+        inner = transform(estimates - own.moves, inner, matrix, limits)
+        own = StretchedIntervals(inner.intervals, matrix @ own.shifts, matrix @ own.moves, *limits)
+        return replace(inner, intervals=own)
     margins = Margins.of(estimates, uncertainty)
     covariance = uncertainty.covariance.transformed(matrix)
     errors = np.sqrt(covariance.diagonal())
@@ -174,8 +180,10 @@ def ratios(
 def pvalues(uncertainty: Uncertainty, values: Floats) -> Floats:
     """From t tests whose scale is the 95% interval's reach on the side of each tested value."""
     intervals, centres = uncertainty.intervals, uncertainty.centres
-    assert isinstance(intervals, ContrastIntervals)
     assert centres is not None
+    if isinstance(intervals, StretchedIntervals):
+        values, intervals = intervals.nearest(values, centres), intervals.inner
+    assert isinstance(intervals, ContrastIntervals)
     unlimited = replace(intervals, lower=values - np.inf, upper=values + np.inf)
 
     def reach_at(alpha: float) -> Floats:

@@ -23,8 +23,8 @@ FEW_ROWS = 30  # below this the target's own spread is too unreliable to use
 MIXED_CLASSES = 20  # with more, an exact factor of k² columns is too wide to keep
 
 
-def delta_method(request: Request) -> Uncertainty:
-    groups = linearise(request)
+def delta_method(request: Request, groups: list[Linearisation] | None = None) -> Uncertainty:
+    groups = linearise(request) if groups is None else groups
     from_training = training_covariance(request.training, groups, request.estimates)
     from_target, independent, _ = _target_spread(request, groups)
     shape = request.estimates.shape

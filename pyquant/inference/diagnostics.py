@@ -49,6 +49,9 @@ class Diagnostics:
     confusable : frame
         The pairs of classes whose held-out scores differ least, with that `separation` in standard
         deviations, and its `z` value. Below a z of about 3, a pair cannot be told apart.
+    groups : frame or None
+        With `by`, the first four figures for each group, NaN if it has too few rows to test.
+        Those above, and `features`, are then of the group that fits worst.
     """
 
     statistic: float
@@ -57,6 +60,7 @@ class Diagnostics:
     effect_size: float
     features: pd.DataFrame
     confusable: pd.DataFrame
+    groups: pd.DataFrame | None = None
 
     @property
     def rejected(self) -> bool:
@@ -79,7 +83,8 @@ class Diagnostics:
         lines = ["Label shift cannot be tested on these outputs."]
         if not np.isnan(self.pvalue):
             chance = "p < 0.0001" if self.pvalue < 1e-4 else f"p = {self.pvalue:.2g}"
-            lines = [f"Fit of label shift: {chance}, misfit {self.effect_size:.2f} SD."]
+            where = "" if self.groups is None else " in the worst group"
+            lines = [f"Fit of label shift{where}: {chance}, misfit {self.effect_size:.2f} SD."]
         if self.rejected:
             lines[0] += f" Worst: {', '.join(self.features.index[:3])}."
         alike = self.confusable[self.confusable.z < 3]
@@ -147,9 +152,12 @@ class ClassProfiles:
             names, centre, scale, means, mean_variances, unmixing, blind, covariance, spread, df
         )
 
+    def standardised(self, columns: Floats) -> Floats:
+        return np.clip((columns - self.centre) / self.scale, -CLIP, CLIP)
+
     def test(self, columns: Floats, design: Design, margin: float) -> tuple[Misfit, pd.DataFrame]:
         """A misfit of about `margin` standard deviations is expected even under label shift."""
-        values = np.clip((columns - self.centre) / self.scale, -CLIP, CLIP)
+        values = self.standardised(columns)
         weights = design.weights / design.weights.sum()
         mean, average = weights @ values, self.means.mean(axis=0)
         shares = project(1 / len(self.means) + (mean - average)[None] @ self.unmixing)[0]

@@ -16,7 +16,7 @@ from pyquant.data.tables import take_rows
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.errors import AssumptionWarning, mute_warnings, warn
-from pyquant.inference.diagnostics import ClassProfiles, Diagnostics, Misfit
+from pyquant.inference.diagnostics import ClassProfiles, Diagnostics
 from pyquant.wording import code
 
 MAX_CLASSES = 150  # with more, hardly a direction is left in which mixtures cannot move
@@ -25,6 +25,9 @@ MAX_ROWS = 20_000  # a random part of a longer one
 SCORE_BINS = 16  # indicators shared among the scores, which show the shape of their distribution
 # In standard deviations: the models of the folds saw fewer rows than the final one, and differ.
 CROSS_FITTING_MARGIN = 0.2
+
+# For the features and for the scores: their profiles, the rows' values, and the margin of misfit.
+Columns = list[tuple[ClassProfiles, Floats, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +52,12 @@ class FeatureCheck:
         profiles = ClassProfiles.learn(data.with_rows(_dense(columns[:, chosen])), names)
         return cls(encoder, chosen, profiles)
 
-    def test(self, X: Table, design: Design) -> list[tuple[Misfit, pd.DataFrame]]:
+    def columns(self, X: Table) -> Columns:
         try:
             columns = self.encoder.transform(X)
         except ValueError:  # the user's classifier accepts values that our encoder does not
             return []
-        return [self.profiles.test(_dense(columns[:, self.chosen]), design, 0)]
+        return [(self.profiles, _dense(columns[:, self.chosen]), 0)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +81,9 @@ class ScoreCheck:
         profiles = ClassProfiles.learn(data.with_rows(_with_bins(scores, cuts)), tuple(names))
         return cls(cuts, margin, profiles)
 
-    def test(self, scores: Matrix, design: Design) -> list[tuple[Misfit, pd.DataFrame]]:
+    def columns(self, scores: Matrix) -> Columns:
         columns = _with_bins(_score_columns(scores, len(self.profiles.means)), self.cuts)
-        return [self.profiles.test(columns, design, self.margin)]
+        return [(self.profiles, columns, self.margin)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,16 +102,22 @@ class ShiftCheck:
                 None if scores is None else ScoreCheck.learn(_some_rows(scores), margin),
             )
 
+    def columns(self, X: Table, scores: Matrix) -> Columns:
+        checks = (self.features, X), (self.scores, scores)
+        with mute_warnings():
+            return [own for check, values in checks if check for own in check.columns(values)]
+
     def __call__(
         self, X: Table, scores: Matrix, design: Design, confusable: pd.DataFrame
     ) -> Diagnostics | None:
         rows = np.flatnonzero(design.weights)
         if len(rows) > MAX_ROWS:
             rows = np.sort(generator(0).choice(rows, MAX_ROWS, replace=False))
-        design, fits = design.take(rows), []
-        with mute_warnings():
-            for check, values in ((self.features, X), (self.scores, scores)):
-                fits += [] if check is None else check.test(take_rows(values, rows), design)
+        design, columns = (
+            design.take(rows),
+            self.columns(*(take_rows(v, rows) for v in (X, scores))),
+        )
+        fits = [profiles.test(values, design, margin) for profiles, values, margin in columns]
         diagnostics = Diagnostics.of(fits, confusable) if fits else None
         if diagnostics and diagnostics.rejected:
             warn(

@@ -26,9 +26,12 @@ from pyquant.engine.estimator import Estimator
 from pyquant.engine.fitted import Fitted, inputs_for
 from pyquant.equation import FEATURE_SOURCES, Equation, solve_in_batches
 from pyquant.errors import keep_warnings, mute_warnings, warn
+from pyquant.groups.fit import TestedRows
+from pyquant.groups.label_shift import Groups
+from pyquant.groups.pooling import check_poolable
 from pyquant.inference.delta import allow_for_bias
 from pyquant.inference.request import Refitting, Request, Uncertainty
-from pyquant.inference.safeguards import safeguard, warn_of_grouping_features
+from pyquant.inference.safeguards import safeguard
 from pyquant.inference.strategies import Allowance, infer
 from pyquant.inference.totals import estimated_sizes
 from pyquant.limits import MAX_REPLICATES
@@ -98,6 +101,7 @@ class Quantifier(Estimator, Equation):
         design: Any = None,
         validation: Any = None,
         features: Any = None,
+        by: Any = None,
     ) -> Self:
         """Learn from labelled rows.
 
@@ -110,10 +114,13 @@ class Quantifier(Estimator, Equation):
 
         `features` names the columns of a frame to learn from. By default they are all but those
         that describe the record: IDs, names, dates, and the label in another coding.
+
+        `by` is as in `quantify`, which learns each group's error rates from it. In memory, any
+        column of the frame `X` can serve; only those given as `by` are saved with the model.
         """
         with keep_warnings() as raised:
             roles = {"sample_weight": sample_weight, "freq_weights": freq_weights}
-            roles |= {"strata": strata, "clusters": clusters, "design": design}
+            roles |= {"strata": strata, "clusters": clusters, "design": design, "by": by}
             reading = reading_of(self)
             data = Labelled.build(X, y, reading, features, groups=groups, **roles)
             if validation is not None:
@@ -150,6 +157,8 @@ class Quantifier(Estimator, Equation):
         clusters: Any = None,
         design: Any = None,
         by: Any = None,
+        pool: bool = False,
+        common_rates: bool = False,
         labels: Any = None,
         label_strata: Any = None,
         label_clusters: Any = None,
@@ -170,7 +179,13 @@ class Quantifier(Estimator, Equation):
         design : SurveyDesign
             In their place: a design with stages, finite populations, calibration or replicates.
         by : sequence, column name, a list of either, or a frame
-            Estimate each group, with the joint covariance.
+            Estimate each group, with the joint covariance. Where the labelled rows have a column
+            of the same name, each group's error rates are learnt from them. Elsewhere the
+            intervals allow for rates that differ.
+        pool : bool
+            Shrink each group toward a model of all of them, with a trend along numbers and dates.
+        common_rates : bool
+            Assume that a class scores alike in every group.
         labels : sequence or column name
             The true class of a drawn few of the rows, and None or NaN for the rest. They correct
             the model under any shift, and the errors come from their draw, whatever `cov_type`.
@@ -184,10 +199,12 @@ class Quantifier(Estimator, Equation):
         replicates : int
             Resamples for "bootstrap" (default 500) and "refit" (default 100).
         diagnose : bool
-            Test whether label shift fits, over all groups together, and warn if it does not.
+            Test whether label shift fits, in each group, and warn if it does not.
         """
         self.check_fitted()
         check_choice("estimand", estimand, ("population", "sample"))
+        check_choice("pool", pool, (False, True))
+        check_choice("common_rates", common_rates, (False, True))
         cov_type = self.choose_cov_type(cov_type)
         if design is not None and is_chunked(X):
             raise ValueError("design needs the table whole. Chunks take weights, strata, clusters.")
@@ -198,32 +215,42 @@ class Quantifier(Estimator, Equation):
         drawn = {"labels": labels, "label_strata": label_strata}
         drawn |= {"label_clusters": label_clusters, "label_probability": label_probability}
         if has_labels(drawn):
+            check_choice("With labels, pool", pool, (False,))
             return quantify_with_labels(self, X, columns | drawn, estimand)
         with keep_warnings() as raised:
             model = self if is_chunked(X) else self.suited_to(X := as_table(X))
             fitted = model.fitted_
             if is_chunked(X):
                 request, tested = request_from_chunks(
-                    fitted, X, columns, estimand, cov_type, replicates, diagnose
+                    fitted, X, columns, estimand, cov_type, replicates, True
                 )
+                scores = None
             else:
                 X, target = Target.build(X, **columns).without(X, fitted.blank(X))
                 target.check_size(len(self.classes_))
                 scores = fitted.scores(X)
                 request = fitted.request(model.embed(scores), target, estimand, replicates)
-                tested = (X, scores, target.design) if diagnose else None
+                tested = (X, scores, target.design)
             estimates, solved_by = model.reported(request)
             request = replace(request, estimates=estimates)
             index = request.target.index(self.classes_)
-            if self.traits.adjusted and request.target.n_groups > 1:
-                features = () if fitted.inputs is None else fitted.inputs.columns
-                warn_of_grouping_features(request.target, features)
             if cov_type == "refit" and fitted.training_rows is not None:
                 again = partial(_fit_again, clone(model), X)
                 request = replace(request, refitting=Refitting(fitted.training_rows, again))
-            uncertainty = infer(request, cov_type, model.allowances(X))
-            uncertainty = safeguard(request, uncertainty, fitted.unrecognised)
-            diagnostics = None if tested is None else fitted.diagnose(*tested[:3])
+            assert tested is not None
+            if pool:
+                check_poolable(request.target.keys)
+            if request.target.keys is None:
+                uncertainty = infer(request, cov_type, model.allowances(X))
+                uncertainty = safeguard(request, uncertainty, fitted.unrecognised)
+                diagnostics = fitted.diagnose(*tested[:3]) if diagnose else None
+            else:
+                rows = TestedRows.of(request.target, *tested)
+                groups = Groups(fitted, request, scores, rows, common_rates)
+                request, uncertainty, cov_type = groups.estimate(
+                    cov_type, model.allowances(X), pool
+                )
+                diagnostics = groups.diagnose() if diagnose else None
             sizes = None if design is None else estimated_sizes(request)
         return Result(
             index,

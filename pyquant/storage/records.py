@@ -41,7 +41,10 @@ class Record:
 
 
 MODEL_RECORDS = [
-    Record("rows", "design.labelled.Labelled", "X labels classes design groups positions"),
+    Record(
+        "rows", "design.labelled.Labelled", "X labels classes design groups positions covariates"
+    ),
+    Record("covariates", "design.covariates.Covariates", "table rows declared"),
     Record("design", "design.stratified.StratifiedDesign", "weights counts strata clusters empty"),
     Record(
         "replicate_design",
@@ -164,7 +167,7 @@ RESULT_RECORDS = [
     Record(
         "diagnostics",
         "inference.diagnostics.Diagnostics",
-        "statistic df pvalue effect_size features confusable",
+        "statistic df pvalue effect_size features confusable groups",
     ),
     Record(
         "score_intervals", "inference.intervals.ScoreIntervals", "estimates centres curves df slack"
@@ -186,6 +189,11 @@ RESULT_RECORDS = [
         "inner inner_estimates source estimates scales variances rarity possible",
     ),
     Record("spanning_intervals", "inference.intervals.SpanningIntervals", "own other"),
+    Record(
+        "stretched_intervals",
+        "inference.stretch.StretchedIntervals",
+        "inner shifts moves lower upper",
+    ),
     Record("margins", "inference.contrasts.Margins", "intervals estimates centres errors"),
     Record(
         "contrast_intervals",

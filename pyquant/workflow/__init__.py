@@ -10,6 +10,7 @@ from pyquant.data.inputs import ROWS_LOOKED_AT, Inputs, refuse_unusable, report_
 from pyquant.data.options import FileOptions
 from pyquant.design.survey_design import SurveyDesign
 from pyquant.errors import DataWarning, keep_warnings, mute_warnings, warn
+from pyquant.groups.audits import audit_options
 from pyquant.io.sources import Names, Source
 from pyquant.methods.base import Quantifier
 from pyquant.methods.registry import make_method
@@ -36,6 +37,8 @@ def estimate(
     label: str,
     method: str | Quantifier | None = None,
     by: Names = None,
+    pool: bool = False,
+    common_rates: bool = False,
     weights: str | None = None,
     freq_weights: str | None = None,
     strata: str | None = None,
@@ -79,7 +82,8 @@ def estimate(
     method : str or Quantifier
         A name from `list_methods()`. `options` are passed to it.
     by, weights, freq_weights, strata, clusters : column names
-        As in `Quantifier.quantify`; they describe `target`.
+        As in `Quantifier.quantify`; they describe `target`. If `train` has a `by` column too,
+        each group's error rates are learnt from it.
     design, train_design : SurveyDesign
         The full design of `target` or of `train`, in place of its weights, strata and clusters.
     labels : column name
@@ -104,7 +108,7 @@ def estimate(
     stream : bool
         Read the file `target` in pieces. By default that is done for a text or Parquet file of
         50 MB or more, if the method can stream.
-    estimand, cov_type, replicates
+    pool, common_rates, estimand, cov_type, replicates
         As in `Quantifier.quantify`.
     """
     training = TrainingColumns(
@@ -132,11 +136,12 @@ def estimate(
         label_clusters=label_clusters,
         label_probability=label_probability,
     )
-    inference = {"estimand": estimand, "cov_type": cov_type, "replicates": replicates}
+    inference: dict[str, Any] = {"estimand": estimand, "cov_type": cov_type}
+    inference |= {"replicates": replicates, "pool": pool, "common_rates": common_rates}
     with worded(_PathWording(), by_default=True), keep_warnings():
         if target is None:
             table = TargetTable(train, "table", columns, drop_missing, stream, design=design)
-            return estimate_audit(table, training, method, options, inference)
+            return estimate_audit(table, training, method, options, *audit_options(inference))
         model = method_for(method, options, precomputed=scores is not None)
         labelled = Source.of(train, "train", None, training.names())
         unlabelled = TargetTable(target, "target", columns, drop_missing, stream, design=design)
@@ -176,7 +181,9 @@ def estimate_sources(
     with keep_warnings() as raised:
         target = replace(target, expected=tuple(train.frame.columns))
         head, roles = target.head, target.role_names()
-        X, fitting = training_rows(train, training, target.drop_missing, model, roles)
+        X, fitting = training_rows(
+            train, training, target.drop_missing, model, roles, target.columns.by
+        )
         if head.present(training.label) and training.label not in roles:
             warn(
                 f"{head.name} has a column {training.label!r}, which is not used. If it is filled "
@@ -198,10 +205,14 @@ def estimate_sources(
 
 
 def fit_source(
-    model: Quantifier, train: Source, training: TrainingColumns, drop_missing: bool
+    model: Quantifier,
+    train: Source,
+    training: TrainingColumns,
+    drop_missing: bool,
+    by: Names = None,
 ) -> Quantifier:
     with keep_warnings() as raised:
-        X, fitting = training_rows(train, training, drop_missing, model, [])
+        X, fitting = training_rows(train, training, drop_missing, model, train.find(by), by)
         refuse_quota(X, fitting, training, None)
         model.fit(X, **fitting)
     model.warnings_ = tuple(raised)
@@ -214,6 +225,7 @@ def apply_to_source(
     with keep_warnings() as raised:
         target = replace(target, expected=inputs.columns)
         used = set(target.head.present(inputs.columns))
+        used -= set(target.head.find(target.columns.by))
         if both := [name for name in target.head.present(target.role_names()) if name in used]:
             warn(
                 f"The model uses {listing(both)} as a feature. If that was not meant, fit it again "

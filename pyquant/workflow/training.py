@@ -44,6 +44,7 @@ def training_rows(
     drop_missing: bool,
     model: Quantifier,
     target_roles: list[Any],
+    by: Names = None,
 ) -> tuple[pd.DataFrame | pd.Series, dict[str, Any]]:
     """X, and the other arguments of `fit`."""
     codes = ("label", "groups", "train_strata", "train_clusters")
@@ -60,6 +61,9 @@ def training_rows(
         for role, frame in roles.items()
     }
     fitting = with_training_design(fitting, whole, train.frame.index.to_numpy(), columns)
+    if shared := [name for name in as_names(by) if train.present([name])]:
+        with mute_warnings():
+            fitting["by"] = pd.DataFrame({name: train.names(name) for name in shared})
     with mute_warnings():  # the fit warns; here an error can name the column
         classes = encode_labels(fitting["y"], name=f"Column {columns.label!r}")[0]
     given = [role for role in ("features", "text", "scores") if getattr(columns, role) is not None]

@@ -50,7 +50,7 @@ def shares(capsys, *flags):
     ],
 )
 def test_two_steps_equal_one(capsys, flags):
-    design = ("--by", "region", "--weights", "w", "--level", "0.9")
+    design = ("--by", "region", "--common-rates", "--weights", "w", "--level", "0.9")
     assert run(capsys, *FIT, *flags.split()).out.startswith("Saved")
     applied = run(capsys, *APPLY, *design)
     direct = run(

@@ -112,16 +112,6 @@ def test_halves_of_strata_of_three_vary_as_the_whole_does():
     assert np.var(means) == pytest.approx(values.var(axis=1, ddof=1).mean() / 900, rel=0.25)
 
 
-def test_grouping_by_a_feature_is_reported():
-    X, y = blobs(0, 300, [0.5, 0.5])
-    table = pd.DataFrame(X).add_prefix("x").assign(sex=np.arange(300) % 2)
-    model = pq.PACC().fit(table, y)
-    for own in (model, pickle.loads(pickle.dumps(model))):
-        with pytest.warns(pq.AssumptionWarning, match="by= names 'sex'"):
-            own.quantify(table, by="sex")
-    assert not pq.PACC().fit(table.drop(columns="sex"), y).quantify(table, by="sex").warnings
-
-
 def test_a_p_value_is_not_scaled_by_an_interval_that_is_cut_off(known_rates):
     result = known_rates.quantify(np.repeat([0, 1], [977, 23]))
     assert result.conf_int().conf_low[1] == 0

@@ -85,6 +85,7 @@ SPECIAL = {
             "clusters": np.arange(120) // 4,
         },
     ),
+    "by": ("numbers", lambda *_: pq.PACC(cv=2), {"by": {"ward": np.arange(120) % 2}}),
     "replicates": (
         "numbers",
         lambda *_: pq.PACC(cv=2),
@@ -250,6 +251,7 @@ RESULTS = {
     "sum": lambda: _grouped().combine({"either": ["Malaria", "Stroke"]}),
     "surveyed": lambda: _grouped(design=pq.SurveyDesign(_target_table(), weights="w")),
     "misfit": _misfit,
+    "stretched": lambda: fitted("PACC").quantify(target("PACC"), by=_target_table()["age"] > 45),
     "profiles": lambda: _grouped("KingLu", replicates=20),
     "ordinal": lambda: _grouped("OrdinalPACC"),
     "rating": lambda: _grouped("OrdinalPACC").mean_rating(),
