@@ -2,8 +2,8 @@
 
     python benchmarks/surveys.py [repeats]
 
-The rows are real, with a logistic regression's out-of-fold probabilities. Each repeat draws from them
-new labelled rows and a new population, in villages whose class shares differ, and then the survey.
+The rows are real, with a logistic regression's out-of-fold probabilities. Each repeat draws new
+labelled rows and a new population from them, in villages whose shares differ, and then the survey.
 """
 
 import sys

@@ -11,7 +11,7 @@ from scipy import sparse
 from pyquant._ext.resampling import draw_multipliers
 from pyquant._threads import thread_count
 from pyquant._typing import Array, Floats, Ints, Matrix
-from pyquant.data.checks import as_column, as_weights, listing
+from pyquant.data.checks import as_column, as_weights, generator, listing
 from pyquant.design.base import Design
 from pyquant.design.covariance import SMALL, Covariance
 from pyquant.design.lazy import blocks, weighted_sums
@@ -111,7 +111,7 @@ def _draw_units(design: Design, seeds: Array, n_jobs: int | None) -> Floats:
 
 def random_signs(seeds: Array, count: int, stream: int = 0) -> Floats:
     """Of shape (seeds, count), each −1 or 1."""
-    draws = (np.random.default_rng([int(seed), stream]).integers(2, size=count) for seed in seeds)
+    draws = (generator(int(seed), stream).integers(2, size=count) for seed in seeds)
     return 2.0 * np.array(list(draws)) - 1
 
 

@@ -150,8 +150,29 @@ def test_a_method_with_no_linearisation_counts_the_rows_in_full():
     result = model.quantify(scores, design=census)
     assert_allclose(result.bse, model.quantify(scores).bse, rtol=0.15)
     assert "counted in full" in str(result)
-    with pytest.raises(ValueError, match="population's size"):
-        result.totals()
+
+
+def test_totals_of_a_method_with_no_linearisation_count_the_sizes():
+    scores = pd.Series(np.where(ROWS.ill, 0.99, 0.01))
+    model = pq.MS("precomputed").fit(np.linspace(0.1, 0.9, 2000), np.repeat([0, 1], 1000))
+    design, row = DESIGNS["post_stratified"](), REFERENCE.loc["post_stratified", "total"]
+    totals = model.quantify(scores, design=design, by=ROWS.region).totals()
+    assert_allclose(totals.params.iloc[1::2], [row.north, row.south])
+    assert_allclose(totals.bse.iloc[1::2], np.sqrt([row.var_north, row.var_south]), rtol=0.12)
+
+
+def test_error_rates_from_certainty_rows_are_not_exact():
+    X, y = posteriors(0, 600, [0.5, 0.5])
+    factors = 1 - np.eye(600, 11, 1)  # only the first ten rows are ever left out
+    factors[10:], factors[:10, 1:] = 1, factors[:10, 1:] * 10 / 9
+    design = pq.SurveyDesign(
+        pd.DataFrame(factors), weights=0, replicate_weights=range(1, 11), replicate_type="jk1"
+    )
+    errors = [
+        pq.PACC("precomputed").fit(X, y, design=own).quantify(X).variance_parts().training
+        for own in (design, None)
+    ]
+    assert_allclose(*errors, rtol=0.3)
 
 
 @pytest.mark.parametrize("method", ["EMQ", "HDy", "PACC"])
@@ -275,7 +296,8 @@ def test_training_clusters_that_lose_their_rows_still_count(route):
     [
         (
             "adjust",
-            "--strata zone --clusters village --subclusters home --fpc villages homes --single-cluster adjust",
+            "--strata zone --clusters village --subclusters home "
+            "--fpc villages homes --single-cluster adjust",
         ),
         ("linear", "--strata merged --clusters village --calibrate sexes.csv --calibrate age.csv"),
         ("fay", "--replicate-weights v[0-9]* --replicate-type Fay --rho 0.3"),
