@@ -1,6 +1,7 @@
 """What a method is: features of each row, and the shares that weighted rows imply."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -10,8 +11,10 @@ from pyquant.data.tables import take_rows
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
+from pyquant.design.signed import extrapolated, is_signed
 from pyquant.design.target import Target
 from pyquant.matching.constraints import Constraints
+from pyquant.matching.simplex import project
 
 VALUES_PER_BATCH = 4_000_000  # bounds memory, and the time until Ctrl-C is noticed
 FEATURE_SOURCES = ("features", "raw-features")
@@ -88,7 +91,8 @@ class Equation:
     def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         """Shares of shape (samples, classes).
 
-        `training` is None, or holds new weights of the validation rows for each sample.
+        `training` is None, or holds new weights of the validation rows for each sample. No weight
+        is negative: `solve_in_batches` takes those.
         """
         raise NotImplementedError
 
@@ -135,8 +139,15 @@ class Equation:
         """Of shape (groups, classes)."""
         groups = zip(split_by_group(rows, target), target.group_designs, strict=True)
         return np.concatenate(
-            [self.solve(own, d.as_sample(self.n_jobs), None) for own, d in groups]
+            [_solve(self, own, d.as_sample(self.n_jobs), None) for own, d in groups]
         )
+
+
+def _solve(equation: Equation, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
+    if not (is_signed(samples) or is_signed(training)):
+        return equation.solve(rows, samples, training)
+    near, shares = extrapolated(partial(equation.solve, rows), samples, training)
+    return equation.share_constraints().toward(near, project(shares))
 
 
 def solve_in_batches(
@@ -146,7 +157,8 @@ def solve_in_batches(
     size = max(2, VALUES_PER_BATCH // values)
     return np.concatenate(
         [
-            equation.solve(
+            _solve(
+                equation,
                 rows,
                 samples.part(first, first + size),
                 None if training is None else training.part(first, first + size),

@@ -10,6 +10,7 @@ from pyquant._typing import Floats
 from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
 from pyquant.design.resamples import Resamples
+from pyquant.design.signed import positive_part
 from pyquant.design.surveys import pooled_df
 from pyquant.design.target import Target
 from pyquant.errors import IdentificationWarning, warn
@@ -52,9 +53,12 @@ class Functional:
 
     def statistic(self, target: Resamples, training: Resamples | None) -> Floats:
         own = target.weights.reshape(len(target), -1)
-        if training is None:
-            return self.function(own, np.tile(self.training.weights, (len(own), 1)))
-        return self.function(own, training.weights.reshape(len(own), -1))
+        other = np.tile(self.training.weights, len(own)) if training is None else training.weights
+        other = other.reshape(len(own), -1)
+        if min(own.min(), other.min()) >= 0:
+            return self.function(own, other)
+        near = self.function(positive_part(own), positive_part(other))
+        return 2 * near - self.function(abs(own), abs(other))
 
     def refitted(self, seed: int) -> Statistic:
         assert self.fit_half is not None

@@ -55,6 +55,15 @@ class Constraints:
     def is_active(self) -> bool:
         return self.has_bounds or len(self.limits) > 0
 
+    def toward(self, start: Floats, goal: Floats) -> Floats:
+        """For each row, as far from the allowed shares `start` to `goal` as is allowed."""
+        identity = np.eye(len(self.lower))
+        matrix = np.vstack([identity, -identity, self.matrix])
+        room = np.concatenate([self.upper, -self.lower, self.limits]) - start @ matrix.T
+        moves = (goal - start) @ matrix.T
+        parts = np.where(moves > 1e-7, np.maximum(room, 0) / np.maximum(moves, 1e-7), 1)
+        return start + np.minimum(parts.min(axis=1, keepdims=True), 1) * (goal - start)
+
     @property
     def inner_point(self) -> Floats:
         """Shares that meet the bounds, each the same way from its lower to its upper."""

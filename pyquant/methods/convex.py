@@ -31,7 +31,7 @@ class ConvexQuantifier(Quantifier):
     def reported(self, request: Request) -> tuple[Floats, tuple[str, ...]]:
         if not self._reports_by_cvxpy():
             return super().reported(request)
-        if request.target.keys is not None:
+        if request.target.keys is not None or request.target.design.weights.min() < 0:
             by = "pyquant's compiled one" if self._solver.compiled else "cvxpy (Clarabel)"
             return request.estimates, (f"Solver: {by}.",)
         sample = request.target.design.as_sample(self.n_jobs)

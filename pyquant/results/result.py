@@ -184,10 +184,7 @@ class Result:
         elif self.sizes is not None:
             sizes, added = np.repeat(self.sizes[0], k), self.sizes[1]
         else:
-            raise ValueError(
-                "Give totals the population's size. It is estimated only from a survey design, "
-                "by a method that has a linearisation, such as the default."
-            )
+            raise ValueError("Give totals the population's size, or estimate with a survey design.")
         whose = "given" if added is None else "that the weights of the rows add up to"
         note = f"Totals are for the {sizes.sum() / k:,.0f} members {whose}."
         uncertainty = totals(self.estimates, self.uncertainty, sizes, added)
