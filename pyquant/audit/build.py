@@ -147,11 +147,11 @@ def build_audit(X: Table, labels: Any, target: Target, setup: Setup, **drawn: An
     """
     labels = partial_labels(labels, X.shape[0], setup.name)
     draw = Draw.build(labels.notna().to_numpy(), target, setup.name, **drawn)
-    fit = CrossFit.of(X, labels, _excerpt(draw.counts), target, draw, setup)
+    fit = CrossFit.of(X, labels, excerpt_of(draw.counts), target, draw, setup)
     return fit.audit(target, draw, fit.predictor(X, draw.strata), fit.predictor.votes(X))
 
 
-def _excerpt(counts: Floats) -> Ints:
+def excerpt_of(counts: Floats) -> Ints:
     """Positions of rows, as they would be drawn if each were repeated by its count."""
     ends = np.cumsum(counts)
     total = int(ends[-1])

@@ -17,6 +17,7 @@ from pyquant.errors import AssumptionWarning, warn
 from pyquant.wording import option
 
 DRAWN = ("label_strata", "label_clusters", "label_probability")
+ONLY_CHOSEN = "If these are only the chosen rows, add the others, with their labels empty."
 CHOSEN, CHANCE = "chosen", "chance"  # the columns that `choose_rows` adds
 
 
@@ -70,6 +71,8 @@ class Draw:
         known = known & (counts > 0)
         if not known.any():
             raise ValueError("Every row with a label has a weight of zero.")
+        if label_strata is not None and not counts[~known].any():
+            raise ValueError(f"Every row has a label, so no stratum's size is known. {ONLY_CHOSEN}")
         strata, names = (None, None) if label_strata is None else _strata(label_strata, n)
         clusters = None
         if label_clusters is not None:
@@ -147,6 +150,10 @@ def _odds(values: Any, known: Array, counts: Floats, independent: bool) -> Float
     if absent.any():
         own = (counts * odds)[known]
         return np.where(absent, own @ odds[known] / max(own.sum(), 1e-300), odds)
+    if not counts[~known].any() and odds[known].any():
+        raise ValueError(
+            "Every row has a label, though their chances of one were below 1. " + ONLY_CHOSEN
+        )
     expected, found = counts @ (1 / (1 + odds)), counts[known].sum()
     if independent and abs(found - expected) > 5 * np.sqrt(expected) + 1:
         warn(

@@ -44,6 +44,9 @@ class Source(Protocol):
     def predicted(self, X: Table) -> Ints | None:
         """Each row's predicted class, or `UNKNOWN`. None if this predicts no class."""
 
+    def opinion(self, X: Table) -> Floats | None:
+        """Its own probabilities of the classes, all 0 where it abstains. None likewise."""
+
 
 @dataclass(frozen=True, eq=False)
 class Answers:
@@ -77,6 +80,9 @@ class Answers:
         codes = self._codes(X)
         return np.where(codes < self.n_classes, codes, UNKNOWN) if self.names_classes else None
 
+    def opinion(self, X: Table) -> Floats | None:
+        return self.terms(X)[:, : self.n_classes].toarray() if self.names_classes else None
+
 
 @dataclass(frozen=True, eq=False)
 class ClassScores:
@@ -108,6 +114,9 @@ class ClassScores:
         scores = _numbers(X[self.columns])
         best = self.positions[np.nan_to_num(scores, nan=-np.inf).argmax(axis=1)]
         return np.where(np.isnan(scores).all(axis=1), UNKNOWN, best)
+
+    def opinion(self, X: Table) -> Floats | None:
+        return self.terms(X) @ self.votes[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +154,12 @@ class Score:
         values = _numbers(X[[self.column]])[:, 0]
         return np.where(np.isnan(values), UNKNOWN, (values > 0.5) == self.positive)
 
+    def opinion(self, X: Table) -> Floats | None:
+        if self.positive is None:
+            return None
+        values = _numbers(X[[self.column]]).clip(0, 1)
+        return np.nan_to_num(np.where(np.arange(2) == self.positive, values, 1 - values))
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -168,6 +183,9 @@ class Features:
         return terms if sparse.issparse(terms) else terms.clip(-FARTHEST, FARTHEST)
 
     def predicted(self, X: Table) -> None:
+        return None
+
+    def opinion(self, X: Table) -> None:
         return None
 
 
@@ -237,6 +255,30 @@ def named_classes(excerpt: pd.DataFrame, labelled: pd.DataFrame, shown: list[Any
                 if counts.get(answer, 0) < REFUTED and not looks_missing(str(answer))
             ]
     return named
+
+
+def guessed_classes(excerpt: pd.DataFrame) -> tuple[Array, Ints]:
+    """With no label to go by: the classes that the models name, and the first model's votes."""
+    coded = [
+        name for name in excerpt if not _is_measured(excerpt[name], []) or _is_whole(excerpt[name])
+    ]
+    named = [a for name in coded for a in _common(excerpt[name]) if not looks_missing(str(a))]
+    amounts = [str(name) for name in excerpt if name not in coded]
+    if not named and len(amounts) > 1:
+        named = [SEPARATOR.split(name)[-1] for name in amounts]
+        named = named if _columns_by_class(excerpt, named) else []
+    classes = list({class_key(name): name for name in named}.values())
+    classes = classes if len(classes) > 1 else [*classes, "(one)", "(other)"][:2]
+    votes = np.ones(len(excerpt), dtype=np.int64)
+    if coded:
+        codes, said = pd.factorize(excerpt[coded[0]])
+        votes = np.append(class_positions(classes, said), 0)[codes].clip(0)
+    return np.array(classes, dtype=object), votes
+
+
+def _is_whole(column: pd.Series) -> bool:
+    values = _distinct_numbers(column)
+    return len(values) <= 100 and not (values % 1).any()
 
 
 def _numbers(columns: pd.DataFrame) -> Floats:

@@ -15,12 +15,13 @@ from pyquant.limits import MAX_CLASSES
 from pyquant.wording import option
 
 UNKNOWN = -1
+ESCAPE = re.compile(r"^'(?=[-+=@])")  # by which a sheet keeps a label from being a formula
 WHOLE = re.compile(r"(?<=\d)[.,]0+$")  # gaps make pandas write a label 1 as 1.0
 
 
 def class_key(value: Any) -> str:
     """The same for the ways in which a person and a model write one class."""
-    return WHOLE.sub("", fold(value))
+    return WHOLE.sub("", ESCAPE.sub("", fold(value)))
 
 
 def class_positions(classes: Any, values: Any) -> Ints:

@@ -59,9 +59,9 @@ class Learner:
         """
         n, truth, counts = len(codes), one_hot(codes, n_classes), draw.counts[draw.rows]
         odds = draw.odds[draw.rows]
-        # A row's part in the variance. Its root is a steadier weight for the fit.
+        # A row's part in the variance. The fit takes a steadier weight.
         stakes = (weights / counts) ** 2 * (1 + odds) * (odds + 1e-9)
-        sizes = counts * stakes**0.25
+        sizes = counts * np.sqrt(weights / counts * (1 + odds))
         sizes *= sizes.sum() / (sizes**2 / counts).sum()
         stakes, strata = stakes * counts, draw.label_strata
         n_strata = 1 if draw.strata is None else int(draw.strata.max()) + 1

@@ -1,5 +1,6 @@
 """An audit whose evidence is the output of a model that was fitted on rows from elsewhere."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -22,6 +23,7 @@ from pyquant.design.target import Target
 from pyquant.engine.fitted import Fitted
 from pyquant.equation import FEATURE_SOURCES
 from pyquant.errors import IdentificationWarning, PyquantWarning, keep_warnings, warn
+from pyquant.results.result import Result
 from pyquant.scores.linear import Logistic, choose_penalty
 from pyquant.scores.splits import make_splits
 from pyquant.streaming.blocks import Piece
@@ -122,16 +124,26 @@ def has_labels(drawn: dict[str, Any]) -> bool:
     return bool(given)
 
 
-def quantify_with_labels(model: Any, X: Any, columns: dict[str, Any], estimand: str) -> AuditResult:
-    """`Quantifier.quantify`, where `columns` holds its per-row arguments, `labels` among them."""
+def quantify_with_labels(
+    model: Any,
+    X: Any,
+    columns: dict[str, Any],
+    estimand: str,
+    report: Callable[[Audit, AuditResult], Result] | None = None,
+) -> Result:
+    """`Quantifier.quantify`, where `columns` holds its per-row arguments, `labels` among them.
+
+    `report` may revise the result, as pooling does.
+    """
     with keep_warnings() as raised:
         audit, name = audit_with_model(model, X, columns), f"audit of {type(model).__name__}"
         result = AuditResult.of(audit, estimand, name, columns["design"] is not None)
+        final = result if report is None else report(audit, result)
     # Classes that the model cannot tell apart are no obstacle here.
     earlier: list[PyquantWarning] = [
         warning for warning in model.warnings_ if not isinstance(warning, IdentificationWarning)
     ]
-    return replace(result, warnings=(*earlier, *raised))
+    return replace(final, warnings=(*earlier, *raised))
 
 
 def audit_with_model(model: Any, X: Any, columns: dict[str, Any]) -> Audit:
