@@ -42,6 +42,7 @@ from .results.result import Comparison, Result
 from .storage import StorageWarning
 from .storage.models import load
 from .workflow import estimate
+from .workflow.choose import choose_rows
 
 __all__ = [
     "ACC",
@@ -112,6 +113,7 @@ __all__ = [
     "Traits",
     "VuceticObradovic",
     "X",
+    "choose_rows",
     "datasets",
     "epi",
     "estimate",

@@ -104,6 +104,15 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
     )
     add_survey_options(parser)
     group = parser.add_argument_group("errors and intervals")
+    add_interval_options(group)
+    group.add_argument("--cov-type", metavar="NAME", help="such as delta, bootstrap or refit")
+    group.add_argument("--replicates", metavar="N", type=int, help="for bootstrap and refit")
+    add_output_options(parser).add_argument(
+        "--plot", metavar="FILE", help="draw the estimates in a .png, .pdf or .svg file"
+    )
+
+
+def add_interval_options(group: Any) -> None:
     group.add_argument(
         "--estimand",
         choices=("population", "sample"),
@@ -111,11 +120,6 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
         help="the shares in the rows' population (the default), or among these very rows",
     )
     group.add_argument("--level", type=_level, default=0.95, help="of intervals; 0.95 by default")
-    group.add_argument("--cov-type", metavar="NAME", help="such as delta, bootstrap or refit")
-    group.add_argument("--replicates", metavar="N", type=int, help="for bootstrap and refit")
-    add_output_options(parser).add_argument(
-        "--plot", metavar="FILE", help="draw the estimates in a .png, .pdf or .svg file"
-    )
 
 
 def add_drop_missing(parser: argparse.ArgumentParser) -> None:
