@@ -12,14 +12,17 @@ from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
 from pyquant.design.target import Target
 from pyquant.errors import AssumptionWarning, IdentificationWarning, warn
-from pyquant.inference.intervals import LimitedIntervals, ScoreIntervals, critical_values
+from pyquant.inference.intervals import Intervals, LimitedIntervals, ScoreIntervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
+from pyquant.inference.simplex_bounds import within_simplex
 
 BIAS_LEVEL = 0.001
+WIDE = 0.2
 
 
 def safeguard(request: Request, uncertainty: Uncertainty, unrecognised: Array) -> Uncertainty:
-    """Open the intervals of classes that nothing identifies, and apply the user's bounds."""
+    """Open the intervals of classes that nothing identifies, apply the user's bounds, and narrow
+    wide intervals to what the other shares leave."""
     lower, upper = np.tile(request.equation.share_constraints().ranges, request.target.n_groups)
     in_training, in_target = _too_few_clusters(request, uncertainty)
     untrained = np.tile(unrecognised | in_training, request.target.n_groups)
@@ -36,13 +39,34 @@ def safeguard(request: Request, uncertainty: Uncertainty, unrecognised: Array) -
         shortfall += flat * uncertainty.intervals.variance_at(request.estimates.ravel())
     from_target = Covariance.of_variances(shortfall * ~untrained)
     target = uncertainty.target_covariance
-    return replace(
+    limited = replace(
         uncertainty,
         covariance=uncertainty.covariance + Covariance.of_variances(shortfall),
         training_variance=uncertainty.training_variance + shortfall * untrained,
         intervals=LimitedIntervals(uncertainty.intervals, unknown, lower, upper),
         target_covariance=None if target is None else target + from_target,
     )
+    return replace(limited, intervals=narrowed(request, limited, unknown))
+
+
+def narrowed(request: Request, uncertainty: Uncertainty, unknown: Any = False) -> Intervals:
+    """Within the simplex. Only intervals that confused classes make wide have anything to gain."""
+    shape, intervals = request.estimates.shape, uncertainty.intervals
+    if shape[1] < 3:
+        return intervals
+    low, high = intervals.bounds(0.05)
+    least = np.maximum(WIDE, 4 / np.sqrt(request.sizes))  # twice a perfect count's
+    wide = (high - low > np.repeat(least, shape[1])) | unknown
+    if not wide.any():
+        return intervals
+    scores: Any = intervals
+    while hasattr(scores, "inner"):
+        scores = scores.inner
+    if not (request.adjusted and isinstance(scores, ScoreIntervals)):
+        return within_simplex(request, uncertainty, wide.reshape(shape))
+    doubtful = (unknown | (scores.slack > 0)).reshape(shape)
+    centres = scores.centres.reshape(shape)
+    return within_simplex(request, uncertainty, wide.reshape(shape), (centres, doubtful))
 
 
 def warn_of_grouping_features(target: Target, features: Collection[Any]) -> None:
