@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special, stats
 from statsmodels.stats.proportion import proportion_confint
 
 import pyquant as pq
 from pyquant import epi
+from pyquant.epi.rates import pool_studies
 from support.data import real_table
 
 TEST = {"sensitivity": (90, 100), "specificity": (190, 200)}
@@ -161,3 +163,83 @@ def test_unnamed_counts_need_one_order_of_the_classes():
     assert_allclose(epi.correct_counts(table, PREDICTED, truth="rows").params, [0.5, 0.3, 0.2])
     with pytest.raises(ValueError, match="different orders"):
         epi.correct_counts(table, [265, 430, 305], truth="rows")
+
+
+def test_each_group_may_have_its_own_rates():
+    found, tested = {"a": 40, "b": 70}, {"a": 200, "b": 150}
+    own = {
+        "sensitivity": {"b": (75, 100), "a": 0.6},
+        "specificity": {"a": (92, 100), "b": (48, 50)},
+    }
+    for method in ("rogan-gladen", "bayes"):
+        result = epi.prevalence(found, tested, method=method, **own)
+        for group in found:
+            rates = {name: rate[group] for name, rate in own.items()}
+            alone = epi.prevalence(found[group], tested[group], method=method, **rates)
+            assert_allclose(result.conf_int().loc[group], alone.conf_int())
+        assert_allclose(result.difference().bse, np.hypot(*result.bse[::2]))
+
+
+def test_two_rates_of_one_are_no_study_of_one_person():
+    counts = {"positives": [20, 30], "tested": [500, 400], "sensitivity": 0.9}
+    expected = epi.prevalence(**counts, specificity=1).conf_int()
+    assert_allclose(epi.prevalence(**counts, specificity=[1, 1]).conf_int(), expected)
+    with pytest.raises(ValueError, match="as many pairs as there are groups"):
+        epi.prevalence(**counts, specificity=[(99, 100), (48, 50)])
+
+
+def test_pooled_studies_agree_with_importance_sampling_of_their_model():
+    correct, tested = np.array([78, 27, 25]), np.array([85, 37, 35])
+    rng, n = np.random.default_rng(0), 400_000
+    mean, sigma = rng.normal(4, 2, n), abs(rng.normal(0, 0.5, n))
+    logits = mean + sigma * rng.normal(size=(4, n))
+    weights = stats.binom.pmf(correct, tested, special.expit(logits[:3].T)).prod(axis=1)
+    centre = np.average(logits[3], weights=weights)
+    right, wrong, between = pool_studies(correct, tested, 0.5)
+    drawn = special.logit(rng.beta(right, wrong, n))
+    assert drawn.mean() == pytest.approx(centre, abs=0.04)
+    assert drawn.var() == pytest.approx(
+        np.average((logits[3] - centre) ** 2, weights=weights), rel=0.1
+    )
+    assert between == pytest.approx(np.average(sigma, weights=weights), abs=0.03)
+
+
+def test_studies_that_differ_widen_santa_claras_interval():
+    studies = dict(list(real_table("santa_clara_validation").groupby("kind")))
+    summed = {kind: (own["correct"].sum(), own["n"].sum()) for kind, own in studies.items()}
+    assert (
+        epi.prevalence(50, 3330, method="bayes", **summed).conf_int().loc["positive"].min() > 0.005
+    )
+    low, high = epi.prevalence(50, 3330, method="bayes", **studies).conf_int().loc["positive"]
+    assert low < 0.002
+    assert high == pytest.approx(0.021, abs=0.002)  # Gelman and Carpenter's
+
+
+def test_post_stratification_worked_by_hand():
+    counts = {"positives": {"old": 50, "young": 3000}, "tested": {"old": 1000, "young": 10_000}}
+    rates = {"sensitivity": [0.8, 0.9], "specificity": (9400, 10_000)}
+    result = epi.prevalence(**counts, **rates, population={"young": 300, "old": 100})
+    # The old group's estimate is below 0, and is not cut before the mean is taken.
+    assert result.params["positive"] == pytest.approx(0.25 * -0.01 / 0.74 + 0.75 * 0.24 / 0.84)
+    sampling = (0.25 / 0.74) ** 2 * 0.05 * 0.95 / 1000 + (0.75 / 0.84) ** 2 * 0.21 / 10_000
+    validation = (0.25 / 0.74 + 0.75 * (1 - 0.24 / 0.84) / 0.84) ** 2 * 0.94 * 0.06 / 10_000
+    assert 1 <= result.bse["positive"] / np.sqrt(sampling + validation) < 1.3
+    with pytest.raises(ValueError, match="'child'"):
+        epi.prevalence(**counts, **rates, population={"young": 3, "old": 1, "child": 2})
+
+
+@pytest.mark.filterwarnings("ignore::pyquant.AssumptionWarning")
+def test_post_stratified_intervals_cover():
+    rng, held = np.random.default_rng(0), []
+    tested, true, shares = np.array([60, 300, 900]), np.array([0.2, 0.05, 0.01]), [0.3, 0.3, 0.4]
+    for _ in range(300):
+        result = epi.prevalence(
+            rng.binomial(tested, true * 0.85 + (1 - true) * 0.03),
+            tested,
+            sensitivity=(rng.binomial(60, 0.85), 60),
+            specificity={group: (rng.binomial(200, 0.97), 200) for group in range(3)},
+            population=shares,
+        )
+        low, high = result.conf_int().loc["positive"]
+        held.append(low <= true @ shares <= high)
+    assert 0.93 < np.mean(held) < 0.99
