@@ -1,9 +1,11 @@
 """Screening tests and verbal autopsy."""
 
 from pyquant.epi.accuracy import concordance, csmf_accuracy
+from pyquant.epi.assignments import read_assignments
 from pyquant.epi.causes import cause_fractions, fit_causes, likeliest_causes
 from pyquant.epi.correction import correct_causes
 from pyquant.epi.counts import correct_counts
+from pyquant.epi.error_rates import read_error_rates
 from pyquant.epi.king_lu_checks import biased_symptoms, choose_subset_size
 from pyquant.epi.reading import read_deaths
 from pyquant.epi.screening import prevalence
@@ -21,7 +23,9 @@ __all__ = [
     "fit_causes",
     "likeliest_causes",
     "prevalence",
+    "read_assignments",
     "read_deaths",
+    "read_error_rates",
     "simulate_deaths",
     "validate_resampled",
     "validate_sites",

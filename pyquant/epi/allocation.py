@@ -8,10 +8,11 @@ deaths' probabilities: f_k = p_k r_k / Σ_l p_l r_l, where r_k is its part of ca
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import optimize, sparse, special
 
-from pyquant._typing import Array, Floats, Ints
+from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.design.covariance import Covariance
+from pyquant.design.samples import indicator_rows
 from pyquant.design.target import Target
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Uncertainty
@@ -111,8 +112,8 @@ def add_up(
     homes = np.array([populations.codes[rows[0]] for rows in cells.members])
     table = np.array([weights[rows] @ shared[rows] for rows in cells.members])
     table /= np.bincount(populations.codes, weights)[homes, None]
-    same_home = homes[:, None] == homes
-    p, cell_weights = same_home @ table, table.sum(axis=1, keepdims=True)
+    p = (indicator_rows(homes, populations.n_groups).T @ table)[homes]
+    cell_weights = table.sum(axis=1, keepdims=True)
     r = np.divide(table, p, out=np.zeros_like(p), where=p > 0)
     estimates = table / cell_weights
     # How each cell's fractions move with its deaths of each cause, as shares of the population.
@@ -120,24 +121,22 @@ def add_up(
     source = (homes[:, None] * k + np.arange(k)).ravel()
     sizes = np.array([design.effective_size for design in populations.group_designs])[homes, None]
 
-    def from_fractions(covariance: Floats) -> Floats:
-        jacobian = linalg.block_diag(*(slopes * r[:, None]))
-        return jacobian @ covariance[np.ix_(source, source)] @ jacobian.T
+    to_source = indicator_rows(source, fractions.size)
 
-    def from_division(variances: Floats) -> Floats:
-        multinomial = (np.eye(len(r))[..., None] - r * same_home[..., None]) * (r * variances)[
-            :, None
-        ]
-        blocks = np.einsum("cil,cdl,djl->cidj", slopes, multinomial, slopes, optimize=True)
-        return blocks.reshape(r.size, r.size)
+    def moved_by(factors: Floats) -> Matrix:
+        return sparse.csr_array(sparse.block_diag(list(slopes * factors[:, None]))) @ to_source
 
-    inherited = from_fractions(uncertainty.covariance.dense())
+    def from_division(variances: Floats) -> Covariance:
+        blocks = (slopes * (r * variances)[:, None]) @ slopes.transpose(0, 2, 1)
+        return Covariance.of_blocks(blocks) - Covariance.of_factor(moved_by(r * variances**0.5))
+
+    jacobian = moved_by(r)
+    inherited = uncertainty.covariance.transformed(jacobian)
     division = from_division(p**2 / np.maximum(gold_sizes, 1))
-    training = from_fractions(_training_covariance(uncertainty)) + division
+    training = _training_covariance(uncertainty).transformed(jacobian) + division
     covariance = inherited + division + from_division(p / sizes)
-    np.fill_diagonal(covariance, covariance.diagonal().clip(0))
     own = np.maximum(uncertainty.covariance.diagonal()[source], 1e-300)
-    scales = np.minimum((r / cell_weights).ravel(), np.sqrt(inherited.diagonal().clip(0) / own))
+    scales = np.minimum((r / cell_weights).ravel(), np.sqrt(inherited.diagonal() / own))
     cell_sizes = np.array([design.effective_size for design in cells.group_designs])[:, None]
     intervals = AllocatedIntervals(
         uncertainty.intervals,
@@ -151,16 +150,16 @@ def add_up(
     )
     return estimates.ravel(), replace(
         uncertainty,
-        covariance=Covariance.of(covariance),
-        training_variance=training.diagonal().clip(0),
+        covariance=covariance,
+        training_variance=training.diagonal(),
         intervals=intervals,
         centres=None,
-        target_covariance=Covariance.of(covariance - training),
+        target_covariance=covariance - training,
     )
 
 
-def _training_covariance(uncertainty: Uncertainty) -> Floats:
+def _training_covariance(uncertainty: Uncertainty) -> Covariance:
     if uncertainty.target_covariance is not None:
-        return (uncertainty.covariance - uncertainty.target_covariance).dense()
+        return uncertainty.covariance - uncertainty.target_covariance
     parts = uncertainty.training_variance / np.maximum(uncertainty.covariance.diagonal(), 1e-300)
-    return uncertainty.covariance.scaled(np.sqrt(parts.clip(0, 1))).dense()
+    return uncertainty.covariance.scaled(np.sqrt(parts.clip(0, 1)))

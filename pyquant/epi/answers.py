@@ -8,22 +8,18 @@ import pandas as pd
 
 from pyquant._typing import Array, Floats
 from pyquant.data.checks import listing
-from pyquant.epi import codings
-from pyquant.epi.codings import Coding
+from pyquant.epi.codings import CHOICE, Coding
 from pyquant.errors import DataWarning, warn
 
 MOST_CHOICES = 25  # a question with more distinct answers is free text
 MOST_UNKNOWN = 0.2  # of all cells; past this the coding is wrong, whatever the user allows
 LEAST_NOES = 0.01  # for each empty cell; with fewer, the empty cells probably mean "no"
 NUMBER_LIKE = re.compile(r"[-+]?[.,]?\d[\d.,' ]*(e[-+]?\d+)?")
-CHOICE = "="  # joins a question and one of its choices in a column's name
 
 
-def fold(column: pd.Series) -> pd.Series:
-    """Cells as lower-case text, with "" for an empty one."""
-    codes, distinct = pd.factorize(column)
-    texts = [" ".join(str(value).replace("’", "'").casefold().split()) for value in distinct]
-    return pd.Series(np.array([*texts, ""], dtype=object)[codes], dtype=object)
+def mostly_numbers(cells: pd.Series) -> bool:
+    counts = cells.value_counts()
+    return bool(2 * counts[counts.index.str.fullmatch(NUMBER_LIKE)].sum() >= len(cells))
 
 
 @dataclass
@@ -45,24 +41,28 @@ class Decoder:
     def decode(self, question: str, cells: pd.Series) -> None:
         coding = self.coding
         codes, distinct = pd.factorize(cells)
-        given = ~distinct.isin(coding.missing)[codes]
+        given = ~distinct.isin(coding.missing_in(question))[codes]
         yes, no = distinct.isin(coding.yes)[codes], distinct.isin(coding.no)[codes]
         self.n_cells += len(cells)
         self.n_noes += int(no.sum())
         self.n_empty += int((distinct == "")[codes].sum())
         values = np.select([yes, no], [1.0, 0.0], np.nan)
-        is_choice = question in codings.ODK_CHOICES_WITH_NO
-        if coding.is_raw and given.any() and (is_choice or not (yes | no).any()):
-            numeric = np.array([bool(NUMBER_LIKE.fullmatch(text)) for text in distinct])[codes]
-            if 2 * numeric.sum() < given.sum():
-                self._decode_choices(question, cells, given)
-                return
+        kind = coding.kind(question, cells[given]) if given.any() else "yes/no"
+        if kind == "text":
+            self.free_text.append(question)
+            return
+        if kind == "choice":
+            self._decode_choices(question, cells, given)
+            return
+        if kind == "number":
             values = np.where(given, self.numbers(pd.Series(distinct))[codes], np.nan)
             values[np.isinf(values) | (values < 0)] = np.nan
         if (odd := given & np.isnan(values)).any():
             self.unknown[question] = cells[odd]
-        if (coded := self._is_code(question, values)).any():
-            self.refused[question] = coded
+        # A form that divides a code by a unit rounds the result.
+        coded = np.isclose(values[:, None], coding.codes(question), rtol=2e-5, atol=0).any(axis=1)
+        if np.any(coded):
+            self.refused[question] = np.asarray(coded)
         self.columns[question] = np.where(coded, np.nan, values)
 
     def numbers(self, cells: pd.Series) -> Floats:
@@ -73,27 +73,24 @@ class Decoder:
             cells = cells.mask(cells.str.contains(".", regex=False)).str.replace(self.decimal, ".")
         return pd.to_numeric(cells, errors="coerce").to_numpy(float)
 
-    def _is_code(self, question: str, values: Floats) -> Array:
-        codes = () if question.startswith(codings.WORD_COUNT) else self.coding.codes
-        if question == codings.ODK_BIRTH_WEIGHT:
-            codes = (88, 99, 8888, 9999)
-        return np.asarray(np.isclose(values[:, None], codes, rtol=2e-5, atol=0).any(axis=1))
-
     def _decode_choices(self, question: str, cells: pd.Series, given: Array) -> None:
-        """An indicator for each choice. ODK lists several choices with spaces between them."""
-        chosen = cells.str.split(" " if self.name == "odk" else "\0")
-        choices = sorted(set(chosen[given].explode()) - set(self.coding.missing))
-        if len(choices) > MOST_CHOICES:
+        """An indicator for each choice."""
+        missing = set(self.coding.missing_in(question))
+        read = {cell: self.coding.chosen(question, cell) for cell in cells[given].unique()}
+        chosen = {cell: set(own or ()) - missing for cell, own in read.items()}
+        if len(choices := sorted(set().union(*chosen.values()))) > MOST_CHOICES:
             self.free_text.append(question)
             return
+        if (odd := cells.isin([cell for cell, own in read.items() if own is None])).any():
+            self.unknown[question] = cells[odd]
         for choice in choices:
-            has = [choice in own for own in chosen]
-            self.columns[f"{question}{CHOICE}{choice}"] = np.where(given, has, np.nan)
+            has = {cell: float(choice in own) for cell, own in chosen.items() if own}
+            self.columns[f"{question}{CHOICE}{choice}"] = np.array(cells.map(has), dtype=float)
 
     def finish(self, allow_unknown: bool) -> pd.DataFrame:
         self._check_meaning_of_empty()
         self._report_unknown(allow_unknown)
-        self._clear_derived_durations()
+        self.coding.complete(self.columns, self.refused)
         if self.refused:
             count = sum(int(rows.sum()) for rows in self.refused.values())
             warn(
@@ -113,6 +110,8 @@ class Decoder:
                     f'"No" is spelt out in {listing(spelt)}, so this is not the {self.name} '
                     "coding, where it is an empty cell. Is it 'who2016'?"
                 )
+        elif type(self.coding) is not Coding:  # a questionnaire skips most of its questions
+            return
         elif self.n_noes < LEAST_NOES * self.n_empty and not self._is_mostly_unknown:
             raise ValueError(
                 f"{self.n_noes:,} answers are {self.coding.no[0]!r} and {self.n_empty:,} are "
@@ -123,14 +122,6 @@ class Decoder:
     @property
     def _is_mostly_unknown(self) -> bool:
         return sum(map(len, self.unknown.values())) > MOST_UNKNOWN * self.n_cells
-
-    def _clear_derived_durations(self) -> None:
-        """A duration that ODK worked out from a code is no duration, whatever it came to."""
-        for part, rows in self.refused.items() if self.name == "odk" else ():
-            number = part[:7]
-            wholes = [whole for whole, parts in codings.ODK_PARTS.items() if number in parts]
-            for whole in {number, *wholes} & self.columns.keys():
-                self.columns[whole][rows] = np.nan
 
     def _report_unknown(self, allowed: bool) -> None:
         if not self.unknown:

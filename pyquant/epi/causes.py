@@ -7,15 +7,25 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from pyquant._typing import Floats
+from pyquant._typing import Floats, Ints
+from pyquant.audit.estimator import Audit
 from pyquant.data.checks import check_count, listing
 from pyquant.data.labels import match_labels
 from pyquant.data.spelling import as_names
+from pyquant.epi.coded import Coded, audited
 from pyquant.epi.demography import AGE_COLUMNS, Possible
-from pyquant.epi.grouping import Grouping
+from pyquant.epi.grouping import Grouping, Survey
 from pyquant.epi.reading import report_ids
-from pyquant.epi.symptom_tables import as_deaths, excluded, shared_symptoms
-from pyquant.errors import DataWarning, keep_warnings, mute_warnings, warn
+from pyquant.epi.symptom_tables import (
+    as_deaths,
+    excluded,
+    in_own_names,
+    known_causes,
+    shared_symptoms,
+    unanswered,
+    under_own_names,
+)
+from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.methods.base import Quantifier
 from pyquant.methods.counting import PCC
 from pyquant.methods.registry import make_method
@@ -49,16 +59,14 @@ class Study:
                 raise ValueError("With a fitted model, sites belongs in the call of fit_causes.")
             if set(gold[cause].dropna()) != set(method.classes_):
                 raise ValueError("The model has other causes than gold. Call fit_causes again.")
-            return cls(method, known, gold[cause], new)
-        if (blank := gold[cause].isna()).any():
-            raise ValueError(
-                f"{blank.sum():,} gold-standard deaths have no cause, the first in row "
-                f"{blank.argmax() + 1}. Remove them, or give them one such as 'Undetermined'."
-            )
-        groups = None if sites is None else gold[sites]
-        return cls(
-            make_method(method).fit(known, gold[cause], groups=groups), known, gold[cause], new
-        )
+            model = method
+        else:
+            groups = None if sites is None else gold[sites]
+            model = make_method(method).fit(known, known_causes(gold, cause), groups=groups)
+        model = model.suited_to(new)
+        if (inputs := model.fitted_.inputs) is not None:
+            known, new = (own.loc[:, own.columns.isin(inputs.columns)] for own in (known, new))
+        return cls(model, known, gold[cause], new)
 
     def probabilities(self) -> Floats:
         """Each new death's, under any shares: `share_out` rescales the causes."""
@@ -85,12 +93,27 @@ def fit_causes(
 ) -> Quantifier:
     """Fit once, to pass as `method` to several calls with the same gold standard and symptoms.
 
-    The parameters are those of `cause_fractions`. List numeric `by` or design columns that both
-    tables have in `exclude`.
+    Parameters
+    ----------
+    gold, deaths : frames from `read_deaths`
+        Deaths of known cause, and those to estimate. The symptoms are the numeric columns that
+        both have answers to, with `age` and `sex`.
+    method : str or Quantifier
+        A name from `list_methods()`, or an estimator. By default `Auto`.
+    cause, sites : str
+        The gold standard's columns of causes, and of sites if the method is to learn how much
+        sites differ.
+    exclude : column names
+        Numeric columns that are no symptoms, such as those for `by` or a survey's design.
+
+    Returns
+    -------
+    Quantifier
     """
     gold, deaths = as_deaths("gold", gold, [cause, sites]), as_deaths("deaths", deaths)
     exclude = excluded(exclude, gold, deaths)
-    return Study.fit(gold, deaths, cause, make_method(method), sites, exclude).model
+    with under_own_names():
+        return Study.fit(gold, deaths, cause, make_method(method), sites, exclude).model
 
 
 def cause_fractions(
@@ -106,9 +129,18 @@ def cause_fractions(
     weights: str | None = None,
     strata: str | None = None,
     clusters: str | None = None,
+    design: Any = None,
+    labels: str | None = None,
+    label_strata: str | None = None,
+    label_clusters: str | None = None,
+    label_probability: str | None = None,
     estimand: str = "population",
 ) -> Result:
     """The cause-specific mortality fractions of `deaths`, with intervals.
+
+    If a drawn part of `deaths` has its cause filled in, the estimate rests on that draw, as in
+    `pq.estimate` of one table, and `gold` may be None. Otherwise it rests on each cause showing
+    the same symptoms in both tables.
 
     Parameters
     ----------
@@ -129,13 +161,48 @@ def cause_fractions(
         sites differ (`groups` in `Quantifier.fit`).
     exclude : column names
         Numeric columns that are no symptoms.
-    weights, strata, clusters, estimand
-        Columns of `deaths`, and the estimand, as in `Quantifier.quantify`.
+    weights, strata, clusters : str
+        Columns of `deaths` that describe a survey.
+    design : SurveyDesign
+        Of `deaths`, in place of those three.
+    labels : str
+        The column of `deaths` that has the known causes, if it is not `cause`.
+    label_strata, label_clusters, label_probability : str
+        Columns that say how the deaths of known cause were drawn, if not simply at random.
+    estimand : "population" or "sample"
+        The fractions in the population that the deaths came from, or among these very deaths.
+
+    Returns
+    -------
+    Result
+        Indexed by the columns of `by`, and then by cause.
+
+    Examples
+    --------
+    >>> from pyquant import epi
+    >>> gold, deaths = epi.simulate_deaths(400), epi.simulate_deaths(400, "community")
+    >>> epi.cause_fractions(gold, deaths, method="EMQ", by="site").params.shape
+    (16,)
     """
-    design = {"weights": weights, "strata": strata, "clusters": clusters}
-    with keep_warnings() as raised:
-        study, grouping, possible = _prepare(
-            gold, deaths, method, by, restrict, cause, sites, exclude, design
+    survey = Survey.of(deaths, design, weights=weights, strata=strata, clusters=clusters)
+    coded = Coded.find(
+        deaths,
+        cause,
+        labels,
+        label_strata=label_strata,
+        label_clusters=label_clusters,
+        label_probability=label_probability,
+    )
+    if coded is not None:
+        with under_own_names() as raised:
+            audit = _audit(gold, deaths, method, by, cause, sites, exclude, survey, coded)
+            result = audited(audit, as_deaths("deaths", deaths), restrict, estimand)
+        return replace(result, warnings=tuple(raised))
+    if gold is None:
+        raise ValueError(f"With no gold standard, some of the deaths need a cause in {cause!r}.")
+    with under_own_names() as raised:
+        study, grouping, possible, _ = _prepare(
+            gold, deaths, method, by, restrict, cause, sites, exclude, survey
         )
         result = study.model.quantify(
             study.new, by=grouping.population_columns, estimand=estimand, **grouping.design
@@ -145,8 +212,8 @@ def cause_fractions(
             result = grouping.divide(
                 result, study.model.classes_, shared, possible, study.gold_sizes()
             )
-    warnings = {str(warning): warning for warning in (*raised, *result.warnings)}
-    return replace(result, warnings=tuple(warnings.values()), quantity="Cause fractions")
+    warnings = in_own_names([*raised, *result.warnings])
+    return replace(result, warnings=tuple(warnings), quantity="Cause fractions")
 
 
 def likeliest_causes(
@@ -167,24 +234,81 @@ def likeliest_causes(
     The probabilities average to what `cause_fractions` gives for the same arguments. A cause that
     is ruled out is never listed. Methods that have no probabilities of their own take those of
     their classifier, or of a logistic regression.
+
+    Parameters
+    ----------
+    gold, deaths : frames from `read_deaths`
+        Deaths of known cause, and those to estimate. The symptoms are the numeric columns that
+        both have answers to, with `age` and `sex`.
+    top : int
+        How many causes to list.
+    method : str or Quantifier
+        A name from `list_methods()`, an estimator, or the result of `fit_causes`.
+    by : column names
+        Groups whose fractions are estimated apart.
+    restrict : dict
+        Who can have a cause: `{"Maternal": {"sex": "female", "age": (12, 49)}}`.
+    cause, sites : str
+        The gold standard's columns of causes and of sites.
+    exclude : column names
+        Numeric columns that are no symptoms.
+    weights : str
+        The column of sampling weights.
+
+    Returns
+    -------
+    DataFrame
+        A death with no answers has only its id.
     """
-    top = check_count("top", top)
-    study, grouping, possible = _prepare(
-        gold, deaths, method, by, restrict, cause, sites, exclude, {"weights": weights}
-    )
-    fractions = study.model.estimate_groups(
-        study.model.fitted_.rows(study.new), grouping.populations
-    )
-    shared = grouping.share_out(study.probabilities(), possible, fractions)
+    top, survey = check_count("top", top), Survey.of(deaths, weights=weights)
+    with under_own_names():
+        study, grouping, possible, kept = _prepare(
+            gold, deaths, method, by, restrict, cause, sites, exclude, survey
+        )
+        fractions = study.model.estimate_groups(
+            study.model.fitted_.rows(study.new), grouping.populations
+        )
+        shared = grouping.share_out(study.probabilities(), possible, fractions)
     order = np.argsort(np.where(possible.both, -shared, np.inf), axis=1, kind="stable")
-    index = deaths.index if isinstance(deaths, pd.DataFrame) else pd.RangeIndex(len(shared))
+    index = deaths.index if isinstance(deaths, pd.DataFrame) else pd.RangeIndex(len(deaths))
     deaths, rows = as_deaths("deaths", deaths), np.arange(len(shared))
-    table = {"id": deaths["id"] if "id" in deaths else pd.Series(rows + 1)}
+    table = {"id": deaths["id"] if "id" in deaths else pd.Series(deaths.index + 1)}
     for rank, codes in enumerate(order.T[:top], 1):
         listed = possible.both[rows, codes]
-        table[f"cause_{rank}"] = pd.Series(study.model.classes_[codes]).where(listed)
-        table[f"probability_{rank}"] = pd.Series(shared[rows, codes])
-    return pd.DataFrame(table).set_axis(index)
+        table[f"cause_{rank}"] = pd.Series(study.model.classes_[codes], kept).where(listed)
+        table[f"probability_{rank}"] = pd.Series(shared[rows, codes], kept)
+    return pd.DataFrame(table, deaths.index).set_axis(index)
+
+
+def _audit(
+    gold: Any,
+    deaths: Any,
+    method: Any,
+    by: Any,
+    cause: str,
+    sites: str | None,
+    exclude: Any,
+    survey: Survey,
+    coded: Coded,
+) -> Audit:
+    """Every group is corrected by its own known causes, and deaths with no answers count."""
+    roles = [*as_names(by), *survey.columns.values()]
+    deaths = as_deaths("deaths", deaths, roles)
+    report_ids(deaths, "The deaths")
+    grouping = Grouping.build(deaths, by, (), survey)
+    others = [name for name in (*roles, *coded.columns) if name not in WITHIN]
+    if gold is None:
+        if method is not None or sites is not None:
+            raise ValueError("method and sites apply to a gold standard, and there is none.")
+        exclude = [cause, *excluded(exclude, deaths, deaths), *others]
+        unlabelled = deaths.drop(columns=cause, errors="ignore")
+        return coded.from_table(
+            shared_symptoms(unlabelled, unlabelled, exclude)[0], grouping, False
+        )
+    gold = as_deaths("gold", gold, [cause, sites])
+    exclude = [*excluded(exclude, gold, deaths), *others]
+    study = Study.fit(gold, deaths, cause, method, sites, exclude)
+    return coded.from_model(study.model, study.new, grouping)
 
 
 def _prepare(
@@ -196,22 +320,30 @@ def _prepare(
     cause: str,
     sites: str | None,
     exclude: Any,
-    design: dict[str, str | None],
-) -> tuple[Study, Grouping, Possible]:
-    """Every check that needs no model comes before the fit."""
-    by = [] if by is None else list(as_names(by))
+    survey: Survey,
+) -> tuple[Study, Grouping, Possible, Ints]:
+    """Also the positions of the deaths that count. Checks that need no model come first."""
+    by = as_names(by)
     gold = as_deaths("gold", gold, [cause, sites])
-    deaths = as_deaths("deaths", deaths, [*by, *design.values()])
+    deaths = as_deaths("deaths", deaths, [*by, *survey.columns.values()])
     report_ids(gold, "The gold-standard deaths")
     report_ids(deaths, "The deaths")
-    grouping = Grouping.build(deaths, by, WITHIN, **design)
+    others = [name for name in (*by, *survey.columns.values()) if name not in WITHIN]
+    exclude = [*excluded(exclude, gold, deaths), *others]
+    blank = unanswered(deaths, [cause, *exclude])
+    kept = np.flatnonzero(~blank)
+    if blank.any():
+        warn(
+            f"{blank.sum():,} deaths have no answer at all, the first in row {blank.argmax() + 1}. "
+            "They say nothing about their cause, and are left out.",
+            DataWarning,
+        )
+        deaths, survey = deaths.iloc[kept].reset_index(drop=True), survey.domain(kept)
+    grouping = Grouping.build(deaths, by, WITHIN, survey)
     check_gold(gold, cause, restrict)
     Possible.of(deaths, np.asarray(gold[cause].dropna().unique()), restrict)
-    others = [name for name in (*by, *design.values()) if name not in WITHIN]
-    study = Study.fit(
-        gold, deaths, cause, method, sites, [*excluded(exclude, gold, deaths), *others]
-    )
-    return study, grouping, Possible.of(deaths, study.model.classes_, restrict)
+    study = Study.fit(gold, deaths, cause, method, sites, exclude)
+    return study, grouping, Possible.of(deaths, study.model.classes_, restrict), kept
 
 
 def check_gold(gold: pd.DataFrame, cause: str, restrict: Any) -> None:

@@ -1,93 +1,84 @@
-"""How each verbal autopsy format names its questions and spells its answers."""
+"""How a verbal autopsy format names its questions and spells its answers."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-ODK_QUESTION = re.compile(r"(?:^|[-:./])id(10\d{3}[a-z0-9_]*)$", re.IGNORECASE)
-# Season; injuries, signs and care; the narrative's key words; COVID-19. The rest identifies people,
-# or copies a death certificate.
-ODK_NUMBERS = frozenset([10004, *range(10077, 10460), *range(10477, 10480), *range(10482, 10488)])
-ODK_TEXTS = frozenset([10436, 10439, 10440, 10441, 10444])  # notes and dates from health records
-ODK_CHOICES_WITH_NO = frozenset(["Id10173_nc"])
-ODK_BIRTH_WEIGHT = "Id10366"  # in grams, where 99 × 30 is no code
-# Durations that the form works out from other questions, beyond those with the same number.
-ODK_PARTS = {
-    "Id10120": ("Id10121", "Id10122"),
-    "Id10161": ("Id10162", "Id10163"),
-    "Id10197": ("Id10196", "Id10198"),
-    "Id10201": ("Id10202",),
-    "Id10205": ("Id10206",),
-}
-PHMRC_QUESTION = re.compile(r"a[1-5]_\d[\d_]*a?|word_.+", re.IGNORECASE)  # "…b" is free text
+from pyquant._typing import Array, Floats
+from pyquant.data.checks import listing
+
+Kind = Literal["yes/no", "number", "choice", "text"]
+CHOICE = "="  # joins a question and one of its choices in a column's name
 WORD_COUNT = "word_"  # starts the name of a count of a word in PHMRC's narrative
-HEALTH_CARE_QUESTION = re.compile(r"a1_01_\d+|word_.+", re.IGNORECASE)
 
 
-def _any_column(name: str) -> str | None:
-    return name
+def fold(column: pd.Series) -> pd.Series:
+    """Cells as lower-case text, with "" for an empty one."""
+    codes, distinct = pd.factorize(column)
+    texts = [" ".join(str(value).replace("’", "'").casefold().split()) for value in distinct]
+    return pd.Series(np.array([*texts, ""], dtype=object)[codes], dtype=object)
 
 
-def _odk_question(name: str) -> str | None:
-    found = ODK_QUESTION.search(name)
-    return (
-        f"Id{found[1].lower()}" if found and int(found[1][:5]) in ODK_NUMBERS - ODK_TEXTS else None
-    )
-
-
-def _phmrc_question(name: str) -> str | None:
-    return name.lower() if PHMRC_QUESTION.fullmatch(name) else None
-
-
-def _in_days(codes: list[int], units: list[float]) -> tuple[float, ...]:
+def in_other_units(codes: list[int], units: list[float]) -> tuple[float, ...]:
     """Codes as they look once a form has multiplied them by the length of a unit."""
     return tuple(np.outer(codes, units).ravel().tolist())
 
 
 @dataclass(frozen=True)
 class Coding:
-    """Answers are in lower case, and "" is an empty cell.
+    """A table of yes and no, in which every column is a symptom. Questionnaires refine it.
+
+    Answers are in lower case, and "" is an empty cell. Columns are named without their groups.
 
     Attributes
     ----------
-    question : function
-        A column's name as a symptom, or None if it is no symptom.
-    is_raw : bool
-        Whether there are numbers and choices besides yes and no.
-    codes : tuple of float
-        Numbers that stand for "don't know" or "refused".
+    roles : dict
+        The columns that may hold the "id", "cause", "sex" and "consent".
+    ages : dict
+        Those of ages, best first, and how many of the unit make a year.
+    sexes : dict
+        What the codes for the sex stand for.
     """
 
     yes: tuple[str, ...]
     no: tuple[str, ...]
     missing: tuple[str, ...]
-    question: Callable[[str], str | None] = _any_column
-    is_raw: bool = False
-    codes: tuple[float, ...] = ()
+    lower_case: bool = False
+    roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    ages: dict[str, float] = field(default_factory=dict)
+    sexes: dict[str, str] = field(default_factory=dict)
 
+    def question(self, column: str) -> str | None:
+        """A column's name as a symptom, or None if it is no symptom."""
+        return column.lower() if self.lower_case else column
 
-WHO_2016 = Coding(("y",), ("n",), (".", "-", "", "na"), str.lower)
-CODINGS = {
-    "who2012": Coding(("y",), ("",), (".",)),
-    "who2016": WHO_2016,
-    "who2022": WHO_2016,
-    "odk": Coding(
-        ("yes",),
-        ("no",),
-        ("dk", "ref", "", "na", "nan", "n/a"),
-        _odk_question,
-        is_raw=True,
-        codes=(*_in_days([88, 99], [1 / 24, 1, 7, 30, 365]), 888, 999, 8888, 9999),
-    ),
-    "phmrc": Coding(
-        ("yes",),
-        ("no",),
-        ("don't know", "refused to answer", "", "na"),
-        _phmrc_question,
-        is_raw=True,
-        codes=(*_in_days([98, 99], [1 / 1440, 1 / 24, 1, 7, 30, 360, 365]), 998, 999, 9999),
-    ),
-    "binary": Coding(("1", "1.0", "true"), ("0", "0.0", "false"), ("", "na", ".")),
-}
+    def answers(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The cells of each question, folded."""
+        names = {column: name for column in table.columns if (name := self.question(column))}
+        if len(twice := (named := pd.Series(names, dtype=object))[named.duplicated(keep=False)]):
+            raise ValueError(f"Several columns hold the same question: {listing(twice.index)}.")
+        return pd.DataFrame({name: fold(table[column]) for column, name in names.items()})
+
+    def missing_in(self, question: str) -> tuple[str, ...]:
+        return self.missing
+
+    def kind(self, question: str, given: pd.Series) -> Kind:
+        """`given` are the cells that are not missing."""
+        return "yes/no"
+
+    def codes(self, question: str) -> tuple[float, ...]:
+        """Numbers that stand for "don't know" or "refused"."""
+        return ()
+
+    def chosen(self, question: str, cell: str) -> list[str] | None:
+        """The choices in a cell, or None if it cannot be read."""
+        return [cell]
+
+    def complete(self, columns: dict[str, Floats], refused: dict[str, Array]) -> None:
+        """Change the decoded columns where one depends on another."""
+
+    def modules(self, table: pd.DataFrame) -> pd.Series | None:
+        """Whether each death was taken for a "neonate", a "child" or an "adult"."""
+        return None

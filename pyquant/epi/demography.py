@@ -10,7 +10,7 @@ import pandas as pd
 from pyquant._typing import Array, Floats
 from pyquant.data.checks import check_choice, check_number, listing
 from pyquant.data.labels import match_labels
-from pyquant.epi.answers import fold
+from pyquant.epi.codings import fold
 
 AGE_COLUMNS = ("age", "age_group")
 OLDEST = 125
@@ -20,7 +20,7 @@ SEXES = dict.fromkeys(["male", "m", "man", "men"], "male") | dict.fromkeys(
 )
 NOT_STATED = (
     "", ".", "-", "na", "n/a", "nan", "dk", "ref", "don't know", "refused to answer", "unknown",
-    "undetermined",
+    "undetermined", "doesn't know", "ambiguous/intersex", "invalid date",
 )  # fmt: skip
 SEX_FLAGS = {"male": ("male", "sex_m", "i019a"), "female": ("female", "sex_f", "i019b")}
 # WHO's age groups: first and last age in years, and the 2012 and 2016 indicators.
@@ -34,6 +34,15 @@ AGE_GROUPS = {
     "65+": (65, OLDEST, ("elder", "i022a")),
 }
 
+# A questionnaire's modules, which may be all that is known of an age.
+MODULES = {"neonate": "0 (neonate)", "child": "0-11 (child)", "adult": "12+ (adult)"}
+AGE_RANGES = {
+    MODULES["child"]: (NEONATAL, 11),
+    MODULES["adult"]: (12, OLDEST),
+    "0": (0, 0.999),
+    **{label: (first, last) for label, (first, last, _) in AGE_GROUPS.items()},
+}
+
 
 def read_sex(column: pd.Series) -> pd.Series:
     """As "male", "female" or missing."""
@@ -45,6 +54,12 @@ def read_sex(column: pd.Series) -> pd.Series:
 
 def _are_named(symptoms: pd.DataFrame, names: tuple[str, ...]) -> Array:
     return symptoms.columns.astype(str).str.lower().isin(names)
+
+
+def are_demographic(symptoms: pd.DataFrame) -> Array:
+    """Which columns are WHO's indicators of sex and age."""
+    flags = [*SEX_FLAGS.values(), *(names for _, _, names in AGE_GROUPS.values())]
+    return _are_named(symptoms, tuple(name for own in flags for name in own))
 
 
 def _flags(symptoms: pd.DataFrame, names: tuple[str, ...]) -> Array:
@@ -70,12 +85,16 @@ def with_implied_noes(symptoms: pd.DataFrame) -> pd.DataFrame:
 
 
 def age_limits(deaths: pd.DataFrame) -> tuple[Floats, Floats]:
-    """The least and greatest age that each death can have, from `age` or WHO's indicators."""
+    """The least and greatest age that each death can have, from `age`, its group or WHO's
+    indicators."""
     low, high = np.full(len(deaths), np.inf), np.full(len(deaths), -np.inf)
     for first, last, names in AGE_GROUPS.values():
         flagged = _flags(deaths, names)
         low[flagged], high[flagged] = low[flagged].clip(max=first), high[flagged].clip(min=last)
     low, high = np.where(np.isinf(low), 0, low), np.where(np.isinf(high), OLDEST, high)
+    for label, (first, last) in AGE_RANGES.items() if "age_group" in deaths else ():
+        rows = deaths["age_group"].isin([label]).to_numpy()
+        low[rows], high[rows] = first, last
     if "age" not in deaths:
         return low, high
     age = pd.to_numeric(deaths["age"], errors="coerce").to_numpy(float, na_value=np.nan)
@@ -85,14 +104,14 @@ def age_limits(deaths: pd.DataFrame) -> tuple[Floats, Floats]:
         )
     age = np.where(age >= 1, np.floor(age), age)
     most = np.where(age == 0, 0.999, age)  # no completed year: any time before the first birthday
-    return np.where(np.isnan(age), low, age), np.where(np.isnan(age), high, most)
+    vague = np.isnan(age) | ((age == 0) & (high < 1))
+    return np.where(vague, low, age), np.where(vague, high, most)
 
 
 def age_groups(deaths: pd.DataFrame) -> pd.Series:
     low, high = age_limits(deaths)
     groups = pd.Series(None, range(len(deaths)), dtype=object)
-    groups[high < 1] = "0"
-    for label, (first, last, _) in AGE_GROUPS.items():
+    for label, (first, last) in AGE_RANGES.items():  # the narrowest come last
         groups[(low >= first) & (high <= last)] = label
     return groups
 

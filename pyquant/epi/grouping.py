@@ -7,17 +7,44 @@ import numpy as np
 import pandas as pd
 
 from pyquant._typing import Array, Floats
-from pyquant.data.checks import listing
+from pyquant.data.checks import from_polars, listing
 from pyquant.data.spelling import as_names
+from pyquant.design.base import Design
+from pyquant.design.survey_design import design_for
 from pyquant.design.target import Target
 from pyquant.epi.allocation import add_up, share_out
 from pyquant.epi.demography import Possible, read_sex
+from pyquant.epi.symptom_tables import as_deaths
 from pyquant.errors import AssumptionWarning, DataWarning, warn
 from pyquant.limits import MAX_ESTIMATES
 from pyquant.results.result import Result
 
 UNKNOWN_GROUP = "unknown"
 NOTABLE_CHANGE = 0.05  # of all deaths
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """How the deaths were sampled: the columns that have each role, or a whole design."""
+
+    columns: dict[str, str]
+    design: Design | None
+
+    @classmethod
+    def of(cls, deaths: Any, design: Any = None, **columns: str | None) -> Self:
+        """`deaths` is the user's own table, whose index shows whether the design is its own."""
+        if design is not None:
+            as_deaths("deaths", deaths)
+            design = design_for(from_polars(deaths), design, **columns)
+        return cls({role: name for role, name in columns.items() if name is not None}, design)
+
+    def arguments(self, deaths: pd.DataFrame) -> dict[str, Any]:
+        """For `quantify`."""
+        values = {role: deaths[name] for role, name in self.columns.items()}
+        return values if self.design is None else {"design": self.design}
+
+    def domain(self, rows: Array) -> Self:
+        return self if self.design is None else replace(self, design=self.design.domain(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +61,12 @@ class Grouping:
     cells: Target
 
     @classmethod
-    def build(
-        cls, deaths: pd.DataFrame, by: Any, within: tuple[str, ...], **design: str | None
-    ) -> Self:
+    def build(cls, deaths: pd.DataFrame, by: Any, within: tuple[str, ...], survey: Survey) -> Self:
         """The columns of `by` that are listed in `within` divide the populations."""
         columns = list(as_names(by or ()))
         keys = pd.DataFrame({name: _with_unknown(deaths[name]) for name in columns})
         outer = keys.drop(columns=list(within), errors="ignore")
-        values = {role: deaths[name] for role, name in design.items() if name is not None}
+        values = survey.arguments(deaths)
         populations, cells = (
             Target.build(deaths, **values, by=None if frame.empty else frame)
             for frame in (outer, keys)

@@ -1,37 +1,42 @@
 """Verbal autopsy records, from a file or a frame, in one plain form."""
 
-import os
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyquant.data.checks import check_choice, from_polars, listing
+from pyquant.data.checks import check_choice, listing
 from pyquant.data.spelling import as_names
 from pyquant.epi import demography
-from pyquant.epi.answers import NUMBER_LIKE, Decoder, fold
-from pyquant.epi.codings import CODINGS, HEALTH_CARE_QUESTION, WORD_COUNT
+from pyquant.epi.answers import NUMBER_LIKE, Decoder
+from pyquant.epi.cells import all_named, as_text, find, read_cells
+from pyquant.epi.codings import WORD_COUNT, Coding, fold
+from pyquant.epi.odk import ODK
+from pyquant.epi.phmrc import HEALTH_CARE, PHMRC, SHORT_FORM
 from pyquant.errors import DataWarning, warn
-from pyquant.io.files import read_table
+from pyquant.wording import option
 
-# Columns that are found by name, in any case and after any ODK group; the first that exists wins.
+WHO_2016 = Coding(("y",), ("n",), (".", "-", "", "na"), lower_case=True)
+QUESTIONNAIRES = {"odk": ODK, "phmrc": PHMRC, "phmrc-short": SHORT_FORM}
+CODINGS = {
+    "who2012": Coding(("y",), ("",), (".",)),
+    "who2016": WHO_2016,
+    "who2022": WHO_2016,
+    **QUESTIONNAIRES,
+    "binary": Coding(("1", "1.0", "true"), ("0", "0.0", "false"), ("", "na", ".")),
+}
+# Columns that are found by name, in any case; the first that exists wins. A questionnaire's own
+# names come after "id", and often survive a conversion to another coding.
 USUAL_NAMES = {
     "id": ("id", "deathid", "newid", "instanceid", "key"),
     "cause": ("cause", "gs_text34"),
     "site": ("site",),
     "sex": ("sex", "id10019", "g1_05"),
+    "consent": (),
 }
-AGES_IN_YEARS = (
-    "age", "age_years", "ageinyears", "ageinyears2", "age_adult", "age_child_years", "g1_07a",
-)  # fmt: skip
-INFANT_AGES = {  # and how many of each make a year
-    "ageindays": 365.25,
-    "age_neonate_days": 365.25,
-    "age_child_days": 365.25,
-    "age_child_months": 12,
-}
-UNKNOWN_AGES = (888, 998, 999)  # 88 and 99 are real ages
+USUAL_AGES = {"age": 1, "age_years": 1, **ODK.ages, "g1_07a": 1}
+UNKNOWN_AGES = (888, 998, 999)  # 88 and 99 are real ages in years
+NOT_AVAILABLE = ("na", "n/a", "nan", "<na>", ".")
 
 
 def read_deaths(
@@ -53,12 +58,14 @@ def read_deaths(
 
     Symptoms are 1, 0 or NaN, or an amount; a choice such as severity becomes a column for each
     answer. Descriptive columns are text, and are left out where the source has nothing for them.
+    Interviews without consent are left out.
 
     Parameters
     ----------
     source : path or frame
-    coding : "who2012", "who2016", "who2022", "odk", "phmrc" or "binary"
+    coding : "who2012", "who2016", "who2022", "odk", "phmrc", "phmrc-short" or "binary"
         Never guessed, because an empty cell means "no" in "who2012" and "missing" in the others.
+        The "who" codings are openVA's indicators; an export of WHO's questionnaire is "odk".
     id, cause, site, sex, age : str
         The columns that hold these, if they do not have the usual names. `age` is in years.
     keep : column names
@@ -72,6 +79,24 @@ def read_deaths(
         narrative's words.
     **file_options
         Those of `read_table`, such as `sep`, `encoding` and `sheet`.
+
+    Returns
+    -------
+    DataFrame
+
+    References
+    ----------
+    Murray et al. (2011). Population Health Metrics Research Consortium gold standard verbal
+    autopsy validation study. Population Health Metrics 9:27.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> export = pd.DataFrame({"signs-Id10147": ["yes", "dk"], "signs-Id10150": ["severe", ""]})
+    >>> read_deaths(export, "odk")
+      id  Id10147  Id10150=severe
+    0  1      1.0             1.0
+    1  2      NaN             NaN
     """
     if coding is None:
         raise ValueError(
@@ -81,37 +106,58 @@ def read_deaths(
     check_choice("coding", coding, CODINGS)
     check_choice("unknown", unknown, ("error", "missing"))
     check_choice("health_care", health_care, (True, False))
-    table = _as_cells(source, file_options)
-    named = {"id": id, "cause": cause, "site": site, "sex": sex}
-    roles = {role: _find(table, name, USUAL_NAMES[role]) for role, name in named.items()}
-    kept = [_find(table, name) for name in as_names(keep)]
-    ages = [_find(table, age)] if age else _all_named(table, (*AGES_IN_YEARS, *INFANT_AGES))
-    groups = _all_named(table, ("age_group",)) if coding != "odk" else []
-    questions = table.drop(columns=list({*roles.values(), *kept, *ages, *groups} - {None}))
+    table, form = read_cells(source, file_options), CODINGS[coding]
+    _refuse_other_questionnaire(table, coding)
+    named = {"id": id, "cause": cause, "site": site, "sex": sex, "consent": None}
+    roles = {role: own for role, name in named.items() if (own := _role(table, form, role, name))}
+    kept = [find(table, name) for name in as_names(keep)]
+    ages = {find(table, age): 1.0} if age else _age_columns(table, form)
+    groups = all_named(table, ("age_group",)) if form is not ODK else []
     marks = {name: file_options[name] for name in ("decimal", "thousands") if name in file_options}
-    decoder = Decoder(coding, CODINGS[coding], **marks)
+    decoder = Decoder(coding, form, **marks)
+    consent = (
+        fold(table[roles.pop("consent")]) if "consent" in roles else pd.Series("", table.index)
+    )
+    refused = consent.str.removesuffix(".0").isin(form.no) & (consent != "")
+    table = table.mask(refused, axis=0) if refused.any() else table
     more_missing = fold(pd.Series(as_names(missing), dtype=object))
-    _decode(questions, decoder, more_missing, health_care)
+    _decode(
+        table.drop(columns=list({*roles.values(), *kept, *ages, *groups})),
+        decoder,
+        more_missing,
+        health_care,
+    )
     symptoms = decoder.finish(unknown == "missing")
-    for name in filter(None, [*ages, roles["sex"]]):
-        table[name] = table[name].mask(fold(table[name]).isin(more_missing))
+    for name in {*ages, *groups, *(own for role, own in roles.items() if role != "id")}:
+        absent = [*more_missing, *NOT_AVAILABLE * (name != roles.get("site"))]  # NA is Namibia
+        table[name] = table[name].mask(fold(table[name]).isin(absent))
 
-    about = {role: _as_text(table[name]) for role, name in roles.items() if name is not None}
-    about = {"id": pd.Series(np.arange(1, len(table) + 1)).astype(str)} | about
-    about["sex"] = (
-        demography.read_sex(table[roles["sex"]]) if "sex" in about
-        else demography.sex_from_flags(symptoms)
-    )  # fmt: skip
-    about |= _ages(table[ages], symptoms, decoder)
+    about = {"id": pd.Series(np.arange(1, len(table) + 1)).astype(str)}
+    about |= {role: as_text(table[name]) for role, name in roles.items()}
+    if "sex" in roles:
+        sexes = about["sex"].str.removesuffix(".0").replace(form.sexes).rename(roles["sex"])
+        about["sex"] = demography.read_sex(sexes)
+    else:
+        about["sex"] = demography.sex_from_flags(symptoms)
+    about |= _ages(table, ages, symptoms, decoder)
     if groups:
-        about["age_group"] = _as_text(table[groups[0]])
+        about["age_group"] = as_text(table[groups[0]])
     about = {name: column for name, column in about.items() if column.notna().any()}
-    about |= {name: _as_text(table[name]) for name in kept if name and name not in about}
+    for name, column in zip(as_names(keep), kept, strict=True):
+        about.setdefault(name, as_text(table[column]))
     if clash := [name for name in about if name in symptoms]:
         raise ValueError(f"The column {listing(clash)} is not the one named for it: rename it.")
-    deaths = pd.concat([pd.DataFrame(about), symptoms], axis=1)
+    deaths = _with_consent(pd.concat([pd.DataFrame(about), symptoms], axis=1), refused)
     report_ids(deaths, "The records")
     return deaths
+
+
+def _with_consent(deaths: pd.DataFrame, refused: pd.Series) -> pd.DataFrame:
+    if refused.all():
+        raise ValueError("No interview has the respondent's consent.")
+    if refused.any():
+        warn(f"{refused.sum():,} interviews without consent are left out.", DataWarning)
+    return deaths[~refused].reset_index(drop=True)
 
 
 def report_ids(deaths: pd.DataFrame, whose: str) -> None:
@@ -128,62 +174,55 @@ def report_ids(deaths: pd.DataFrame, whose: str) -> None:
         warn(f"{whose} have no ID in {ids.isna().sum():,} rows, which are kept.", DataWarning)
 
 
-def _as_cells(source: Any, file_options: dict[str, Any]) -> pd.DataFrame:
-    if isinstance(source, str | os.PathLike):
-        table = read_table(source, text=True, **file_options)
-    elif not isinstance(table := from_polars(source), pd.DataFrame):
-        raise ValueError(f"source must be a path or a data frame, not {type(source).__name__}.")
-    elif file_options:
-        raise ValueError(f"{listing(file_options)} applies to a file, not to a frame.")
-    table = table.rename(columns=lambda name: str(name).strip()).reset_index(drop=True)
-    if not table.columns.is_unique:
-        raise ValueError(f"Columns repeat: {listing(table.columns[table.columns.duplicated()])}.")
-    if table.empty:
-        raise ValueError("There are no deaths in the table.")
-    return table
+def _refuse_other_questionnaire(table: pd.DataFrame, coding: str) -> None:
+    own = CODINGS[coding]
+    for name, form in QUESTIONNAIRES.items():
+        columns = [column for column in table.columns if form.question(column)]
+        if name == coding or 4 * len(columns) <= table.shape[1]:
+            continue
+        spelt = set(fold(table[columns].iloc[:200].melt()["value"]))
+        if coding in QUESTIONNAIRES:
+            is_other = not any(map(own.question, table.columns))
+        else:
+            is_other = not spelt & set(own.yes) and bool(spelt & set(form.yes))
+        if is_other:
+            raise ValueError(
+                f"This is not the {coding} coding: it has a questionnaire's own columns and "
+                f"answers, such as {columns[0]!r}. Pass {option('coding', name)}."
+            )
 
 
-def _all_named(table: pd.DataFrame, usual: tuple[str, ...]) -> list[str]:
-    leaves = {name: re.split(r"[-:./]", name)[-1].casefold() for name in table.columns}
-    return [name for wanted in usual for name, leaf in leaves.items() if leaf == wanted]
+def _role(table: pd.DataFrame, form: Coding, role: str, name: str | None) -> str | None:
+    if name is not None:
+        return find(table, name)
+    usual = USUAL_NAMES[role]
+    own = all_named(table, form.roles.get(role, ()), in_groups=True)
+    return next(iter([*all_named(table, usual[:2]), *own, *all_named(table, usual)]), None)
 
 
-def _find(table: pd.DataFrame, name: str | None, usual: tuple[str, ...] = ()) -> str | None:
-    if name is None:
-        return next(iter(_all_named(table, usual)), None)
-    found = [name] if name in table else _all_named(table, (str(name).casefold(),))
-    if len(found) != 1:
-        raise ValueError(f"There is no single column {name!r} among {listing(table.columns)}.")
-    return found[0]
-
-
-def _as_text(column: pd.Series) -> pd.Series:
-    def text(value: Any) -> str | None:
-        whole = isinstance(value, float) and value.is_integer()
-        return None if pd.isna(value) else str(int(value) if whole else value).strip() or None
-
-    return pd.Series(list(map(text, column)), dtype=object)
+def _age_columns(table: pd.DataFrame, form: Coding) -> dict[str, float]:
+    """With how many of each one's unit make a year."""
+    return {
+        column: per_year
+        for name, per_year in (USUAL_AGES | form.ages).items()
+        for column in all_named(table, (name,), in_groups=name in form.ages)
+    }
 
 
 def _decode(
     table: pd.DataFrame, decoder: Decoder, more_missing: pd.Series, health_care: bool
 ) -> None:
     name, coding = decoder.name, decoder.coding
-    questions = pd.Series({column: coding.question(column) for column in table}).dropna()
-    if questions.empty:
-        raise ValueError(f"No column is a question of the {name} coding: {listing(table.columns)}.")
-    if name == "phmrc" and questions.str.startswith(WORD_COUNT).all():
-        raise ValueError("The phmrc coding reads the adult module, whose questions are a1 to a5.")
-    if len(twice := questions[questions.duplicated(keep=False)]):
-        raise ValueError(f"Several columns hold the same question: {listing(twice.index)}.")
-    if not health_care:
-        if not (care := questions.str.fullmatch(HEALTH_CARE_QUESTION)).any():
-            raise ValueError("health_care=False knows only PHMRC's items, and there are none here.")
-        questions = questions[~care]
     if "" in coding.no:
-        _refuse_two_kinds_of_empty(table[questions.index])
-    for column, question in questions.items():
-        cells = fold(table[column])
+        _refuse_two_kinds_of_empty(table)
+    answers = coding.answers(table)
+    if all(str(question).startswith(WORD_COUNT) for question in answers.columns):
+        raise ValueError(f"No column is a question of the {name} coding: {listing(table.columns)}.")
+    if not health_care:
+        if not (care := answers.columns.str.fullmatch(HEALTH_CARE)).any():
+            raise ValueError("health_care=False knows only PHMRC's items, and there are none here.")
+        answers = answers.loc[:, ~care]
+    for question, cells in answers.items():
         if len(more_missing):
             cells = cells.mask(cells.isin(more_missing), coding.missing[0])
         decoder.decode(question, cells)
@@ -201,20 +240,25 @@ def _refuse_two_kinds_of_empty(table: pd.DataFrame) -> None:
         )
 
 
-def _ages(columns: pd.DataFrame, symptoms: pd.DataFrame, decoder: Decoder) -> dict[str, pd.Series]:
+def _ages(
+    table: pd.DataFrame, columns: dict[str, float], symptoms: pd.DataFrame, decoder: Decoder
+) -> dict[str, pd.Series]:
     """Completed years, or the fraction of the first year; and the age group."""
     years, labels = pd.Series(np.nan, symptoms.index), None
-    for name in columns:
-        cells = fold(columns[name])
+    for name, per_year in columns.items():
+        cells = fold(table[name])
         numbers = pd.Series(decoder.numbers(cells))
         stated = ~cells.isin(demography.NOT_STATED)
         if stated.any() and not cells.str.fullmatch(NUMBER_LIKE).any():  # such as "60+"
-            labels = _as_text(columns[name]).where(stated)
+            labels = as_text(table[name]).where(stated)
             continue
-        per_year = INFANT_AGES.get(re.split(r"[-:./]", name)[-1].casefold())
-        if per_year is None:
+        if per_year == 1:
             stated &= ~numbers.isin(UNKNOWN_AGES)
         else:
+            if decoder.coding in (PHMRC, SHORT_FORM):  # whose months and days stop at 31
+                stated &= ~numbers.isin((98, 99, *UNKNOWN_AGES))
+            if decoder.coding is PHMRC and per_year == 12:  # 0 months leaves it to the days
+                stated &= numbers != 0
             numbers = (numbers + 0.5) / per_year
         if (odd := stated & ~numbers.between(0, demography.OLDEST)).any():
             raise ValueError(
@@ -223,5 +267,7 @@ def _ages(columns: pd.DataFrame, symptoms: pd.DataFrame, decoder: Decoder) -> di
             )
         years = years.mask(stated & ~(years > 0), numbers)
     years = years.mask(years >= 1, np.floor(years))
-    flags = pd.concat([symptoms.drop(columns="age", errors="ignore"), years.rename("age")], axis=1)
-    return {"age": years, "age_group": demography.age_groups(flags) if labels is None else labels}
+    known = pd.concat([symptoms.drop(columns="age", errors="ignore"), years.rename("age")], axis=1)
+    if (modules := decoder.coding.modules(table)) is not None:
+        known["age_group"] = modules.map(demography.MODULES)
+    return {"age": years, "age_group": demography.age_groups(known) if labels is None else labels}

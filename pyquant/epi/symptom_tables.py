@@ -1,17 +1,19 @@
 """The symptoms that a gold standard and other deaths have in common, as a method's features."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyquant._typing import Array
 from pyquant.data.checks import from_polars, listing
-from pyquant.data.record_columns import ENOUGH_ROWS, without_record_columns
+from pyquant.data.record_columns import without_record_columns
 from pyquant.data.spelling import as_names, positions_among
-from pyquant.epi.answers import CHOICE, fold
-from pyquant.epi.codings import WORD_COUNT
-from pyquant.epi.demography import age_limits, read_sex, with_implied_noes
-from pyquant.errors import DataWarning, warn
+from pyquant.epi.codings import CHOICE, WORD_COUNT, fold
+from pyquant.epi.demography import age_limits, are_demographic, read_sex, with_implied_noes
+from pyquant.errors import DataWarning, PyquantWarning, hold_warnings, warn
 
 DESCRIPTIVE = ("id", "cause", "site", "sex", "age_group")
 LOGGED = "log "  # starts a new name, so that no model takes an amount for its logarithm
@@ -32,6 +34,15 @@ def as_deaths(name: str, table: Any, needed: Any = ()) -> pd.DataFrame:
         if column is not None and (not isinstance(column, str) or column not in table):
             raise ValueError(f"{name} has no column {column!r}. It has {listing(table.columns)}.")
     return table.reset_index(drop=True)
+
+
+def known_causes(gold: pd.DataFrame, cause: str) -> pd.Series:
+    if (blank := gold[cause].isna()).any():
+        raise ValueError(
+            f"{blank.sum():,} gold-standard deaths have no cause, the first in row "
+            f"{blank.argmax() + 1}. Remove them, or give them one such as 'Undetermined'."
+        )
+    return gold[cause]
 
 
 def excluded(exclude: Any, gold: pd.DataFrame, deaths: pd.DataFrame) -> list[Any]:
@@ -92,12 +103,6 @@ def shared_symptoms(
         raise ValueError(
             "The tables have no symptom in common. Both must come from the same questionnaire."
         )
-    if (blank := new[answers].isna().all(axis=1)).any():
-        warn(
-            f"{blank.sum():,} deaths have no answer at all, the first in row {blank.argmax() + 1}. "
-            "They are counted, but say nothing about their cause.",
-            DataWarning,
-        )
     least, most = known[answers].min(), known[answers].max()
     amounts = answers[((most > 1) | answers.str.startswith(WORD_COUNT)) & (least >= 0)]
     yes_or_no = answers[(most == 1) & known[answers].fillna(0).isin([0, 1]).all()]
@@ -111,7 +116,6 @@ def shared_symptoms(
         raise ValueError(
             f"The deaths have negative amounts in {listing(negative)}. Are they codes?"
         )
-    _report_disjoint(known[amounts], new[amounts])
 
     # Where "no" was never recorded, a method that fills in missing answers would see a constant.
     only_yes = common.isin(yes_or_no[least[yes_or_no] == 1])
@@ -125,14 +129,40 @@ def shared_symptoms(
     return features(known), features(new)
 
 
-def _report_disjoint(known: pd.DataFrame, new: pd.DataFrame) -> None:
-    apart = (new.min() > known.max()) | (new.max() < known.min())
-    if len(names := known.columns[apart & (np.minimum(known.count(), new.count()) >= ENOUGH_ROWS)]):
-        warn(
-            f"The two tables' values of {listing(names)} do not overlap, as with a year or a "
-            "record number. List columns that are no symptoms in exclude.",
-            DataWarning,
+def unanswered(deaths: pd.DataFrame, exclude: list[Any]) -> Array:
+    """Deaths with no answer but their sex and age, which say next to nothing of their cause."""
+    answers = symptoms_of(deaths, exclude).drop(columns=["age", "sex"], errors="ignore")
+    answers = answers.loc[:, ~are_demographic(answers)]
+    blank = answers.isna().all(axis=1).to_numpy()
+    return blank & ~blank.all()
+
+
+@contextmanager
+def under_own_names() -> Iterator[list[PyquantWarning]]:
+    """Collects warnings. Those and errors name an amount as the user does, without `LOGGED`."""
+    held: list[PyquantWarning] = []
+    try:
+        with hold_warnings() as held:
+            yield held
+    except ValueError as error:
+        error.args = tuple(
+            _own_names(text) if isinstance(text, str) else text for text in error.args
         )
+        raise
+    finally:
+        held[:] = in_own_names(held)
+        for warning in held:
+            warn(str(warning), type(warning))
+
+
+def in_own_names(warnings: Iterable[PyquantWarning]) -> list[PyquantWarning]:
+    """Each once."""
+    kinds = {_own_names(str(warning)): type(warning) for warning in warnings}
+    return [kind(text) for text, kind in kinds.items()]
+
+
+def _own_names(message: str) -> str:
+    return message.replace(f"'{LOGGED}", "'")
 
 
 def _questions(columns: pd.Index) -> pd.Index:

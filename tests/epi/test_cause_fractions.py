@@ -111,14 +111,17 @@ def test_weights_reach_the_subgroups():
 
 def test_only_deaths_with_no_answer_count_for_nothing():
     deaths = DEATHS.copy()
-    deaths.loc[:9, "sex":] = np.nan
+    deaths.loc[:9, "belly_pain":] = np.nan
     deaths.loc[10:19, "sex"] = np.nan
     deaths.loc[1, "id"] = deaths.loc[0, "id"]
     with pytest.warns(pq.DataWarning):
         result = fractions(deaths, by="sex", restrict=RULES)
     assert result.nobs == len(DEATHS) - 10
+    with pytest.warns(pq.DataWarning):
+        top = epi.likeliest_causes(GOLD, deaths, method=model())
+    assert top["cause_1"].isna().tolist() == [True] * 10 + [False] * (len(DEATHS) - 10)
     assert result.params["unknown"].sum() == pytest.approx(1)
-    for words in ("20 deaths have no sex", "10 deaths have no answer", "more than once"):
+    for words in ("10 deaths have no sex", "10 deaths have no answer", "more than once"):
         assert any(words in str(warning) for warning in result.warnings)
 
 
@@ -195,7 +198,7 @@ def test_each_deaths_causes_keep_its_index():
 @pytest.mark.parametrize(
     ("in_gold", "in_deaths", "message"),
     [
-        (2010 + np.arange(800) % 2, 2020, "'extra' do not overlap"),
+        (2010 + np.arange(800) % 2, 2020, "'extra' has values in the target that lie outside"),
         (np.arange(800), np.arange(1200), "'extra' .* is left out"),
         (pd.factorize(GOLD["cause"])[0], 0, "'extra' gives away the label"),
     ],
@@ -203,3 +206,32 @@ def test_each_deaths_causes_keep_its_index():
 def test_numbers_that_are_no_symptoms_are_named(in_gold, in_deaths, message):
     with pytest.warns(pq.DataWarning, match=message):
         epi.fit_causes(GOLD.assign(extra=in_gold), DEATHS.assign(extra=in_deaths), method="CC")
+
+
+def test_a_number_that_does_not_overlap_changes_nothing():
+    gold, deaths = GOLD.assign(year=2010 + np.arange(800) % 2), DEATHS.assign(year=2020)
+    with pytest.warns(pq.DataWarning, match="Column 'year'"):
+        found = epi.cause_fractions(gold, deaths, method="EMQ", by="sex")
+    assert_allclose(found.params, fractions(by="sex").params, atol=1e-6)
+
+
+def test_a_design_stands_for_its_columns():
+    deaths = DEATHS.assign(w=1.0 + DEATHS.index % 3, village=(DEATHS.index % 40).astype(str))
+    deaths = deaths.sample(frac=1, random_state=0)
+    roles = {"weights": "w", "clusters": "village"}
+    design = pq.SurveyDesign(deaths, **roles)
+    for estimate in (
+        lambda **own: fractions(deaths, by="sex", **own),
+        lambda **own: epi.correct_causes(GOLD, deaths, assigned="assigned", draws=50, **own),
+    ):
+        expected = estimate(**roles).summary_frame()
+        pd.testing.assert_frame_equal(estimate(design=design).summary_frame(), expected, atol=2e-3)
+
+
+def test_many_subgroups_share_their_error_through_factors():
+    deaths = DEATHS.assign(district=(DEATHS.index % 30).astype(str))
+    result = fractions(deaths, by=["district", "sex"])
+    assert result.uncertainty.covariance.local.nnz <= 30 * 16**2
+    covariance = result.cov_params().to_numpy()
+    assert np.linalg.eigvalsh(covariance).min() > -1e-9
+    assert_allclose(covariance.reshape(-1, 60, 8).sum(axis=2), 0, atol=1e-9)

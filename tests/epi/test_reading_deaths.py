@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyquant as pq
 from pyquant import epi
+from pyquant.epi.demography import Possible
 from support.data import real_path, real_table
 
 pytestmark = pytest.mark.filterwarnings("error::pyquant.PyquantWarning")
@@ -53,7 +56,11 @@ def test_every_coding_gives_the_same_answers(read, coding, text):
         (WHO_2012 + "d,n,\n", "who2012", "Is it 'who2016'"),
         (WHO_2016, "binary", "Check the coding"),
         (WHO_2016, "odk", "No column is a question"),
-        ("c4_01,word_fever\nYes,1\n", "phmrc", "adult module"),
+        ("q1,word_fever\nYes,1\n", "phmrc", "No column is a question"),
+        ("ID,a-Id10147,a-Id10153\n1,yes,no\n", "who2022", "Pass coding='odk'"),
+        ("sid,adult_2_2\n1,1\n", "phmrc", "Pass coding='phmrc-short'"),
+        ("Id10013,Id10147\nno,\n", "odk", "consent"),
+        ("Id10235/face\nmaybe\n", "odk", "holds 1 or 0, not 'maybe'"),
         ("a-Id10147,b-Id10147\nyes,no\n", "odk", "same question"),
         ("sex,fever\n1,y\n2,n\n", "who2016", "male or female"),
         ("age,fever\n40,y\n400,n\n", "who2016", "'400', which is no age, first in row 2"),
@@ -144,11 +151,11 @@ def test_ages_and_sexes_come_from_whichever_column_has_them(read):
 
 
 def test_named_and_kept_columns_stay_text(read):
-    text = "no,dx,district,years,fever\n01,Stroke,007,-9,y\n02,NA,1.10,30,n\n"
+    text = "no,dx,district,years,fever\n01,Stroke,007,-9,y\n02,Falls,1.10,30,n\n"
     deaths = read(text, "who2016", id="no", cause="DX", age="years", keep="district", missing=-9)
     assert deaths[["id", "cause", "district"]].to_numpy().tolist() == [
         ["01", "Stroke", "007"],
-        ["02", "NA", "1.10"],
+        ["02", "Falls", "1.10"],
     ]
     assert_array_equal(deaths["age"], [nan, 30])
 
@@ -182,3 +189,157 @@ def test_phmrc_answers_agree_with_openvas_conversion():
         assert_array_equal(deaths[name].fillna(-1), converted[name].fillna(-1))
     assert_allclose(deaths["age"], converted["age_years"])
     assert deaths.shape[1] - without.shape[1] == 14 + 679
+
+
+def test_a_cause_that_r_left_missing_is_missing_but_namibia_is_a_site(read):
+    deaths = read("cause,site,fever\nNA,NA,y\nStroke,ZA,n\n", "who2016")
+    assert deaths[["cause", "site"]].fillna("?").to_numpy().tolist() == [
+        ["?", "NA"],
+        ["Stroke", "ZA"],
+    ]
+
+
+def test_interviews_without_consent_are_left_out(read):
+    with pytest.warns(pq.DataWarning, match="1 interviews without consent"):
+        deaths = read("Id10013,Id10004,Id10147\nyes,wet,yes\nno,dry,\n,wet,no\n", "odk")
+    assert deaths.to_dict("list") == {"id": ["1", "3"], "Id10004=wet": [1, 1], "Id10147": [1, 0]}
+
+
+def test_yes_and_no_among_choices(read):
+    deaths = read("Id10173,Id10431\nstridor wheezing,BCG\nyes,no\nno,dk\n", "odk")
+    assert_array_equal(deaths["Id10173"], [1, 1, 0])
+    assert_array_equal(deaths["Id10173=stridor"], [1, nan, 0])
+    assert_array_equal(deaths["Id10173=grunting"], [0, nan, 0])
+    assert_array_equal(deaths[["Id10431", "Id10431=bcg"]], [[1, 1], [0, 0], [nan, nan]])
+
+
+@pytest.mark.parametrize("mark", ["/", ".", "_", "-"])
+def test_choices_split_into_columns_under_any_group_mark(read, mark):
+    header = "g/Id10019,g/Id10235/face,g/Id10235/trunk,g/Id10235/DK\n".replace("/", mark)
+    deaths = read(header + "male,1,1,0\nmale,False,True,False\nmale,0,0,1\nfemale,0,0,0\n", "odk")
+    assert deaths["sex"].tolist() == ["male", "male", "male", "female"]
+    assert_array_equal(deaths.iloc[:, 2:], [[1, 1], [0, 1], [nan, nan], [nan, nan]])
+
+
+def test_ages_in_hours_or_by_group_rule_out_causes(read):
+    text = "age_group,age_neonate_hours,Id10147\nneonate,5,no\nneonate,,no\nchild,,no\nAdult,,no\n"
+    deaths = read(text, "odk")
+    assert deaths["age"][0] == pytest.approx(5.5 / 24 / 365.25)
+    assert deaths["age_group"].tolist() == [*["0 (neonate)"] * 2, "0-11 (child)", "12+ (adult)"]
+    possible = Possible.of(deaths, np.array(["Maternal", "Other"]), {"Maternal": {"age": (12, 49)}})
+    assert possible.both[:, 0].tolist() == [False, False, False, True]
+
+
+def test_a_weight_of_88_is_no_code_and_free_text_no_symptom(read):
+    with pytest.warns(pq.DataWarning, match="free text are left out: 'Id10200_local'"):
+        deaths = read("Id10442,Id10434,Id10200_local\n88,St Mary,Ali\n99,,Ali\n", "odk")
+    assert deaths.to_dict("list") == {"id": ["1", "2"], "Id10442": [88, 99]}
+
+
+def who_form(year):
+    questions, choices = (
+        pd.read_csv(real_path(f"files/who{year}_{sheet}.csv.gz"), dtype=str, keep_default_na=False)
+        for sheet in ("questions", "choices")
+    )
+    questions = questions.rename(columns={questions.filter(like="label::Eng").columns[0]: "label"})
+    choices = choices.iloc[:, :3].set_axis(["list", "name", "label"], axis=1)
+    choices["name"] = choices["name"].replace("", "None")
+    return questions[questions["name"].str.match(r"(?i)id10\d{3}")], choices
+
+
+@pytest.mark.parametrize("year", [2016, 2022])
+def test_every_choice_of_whos_forms_is_read_alike_by_name_by_label_and_split(year):
+    questions, choices = who_form(year)
+    names, labels, split, expected = {}, {}, {}, {}
+    for kind, name in questions[["type", "name"]].to_numpy():
+        if kind.startswith("select"):
+            own = (
+                choices[choices["list"] == kind.split()[1]]
+                .reset_index(drop=True)
+                .reindex(range(15))
+            )
+            names[name], labels[name], expected[f"I{name[1:]}"] = (
+                own["name"],
+                own["label"],
+                own["name"],
+            )
+            if kind.startswith("select_multiple"):
+                split |= {f"{name}/{one}": (own["name"] == one) * 1 for one in own["name"].dropna()}
+            else:
+                split[name] = own["name"]
+        elif kind in ("text", "date"):
+            names[name] = labels[name] = split[name] = "private"
+    by_name, *others = (
+        epi.read_deaths(pd.DataFrame(table).drop(columns="Id10013"), "odk").sort_index(axis=1)
+        for table in (names, labels, split)
+    )
+    for other in others:
+        pd.testing.assert_frame_equal(other, by_name)
+    assert by_name.filter(regex="=(private|dk|ref)$").columns.empty
+    for name, own in expected.items():
+        if "Id10077" <= name < "Id10439" and name != "Id10077_b":
+            for row, choice in own.dropna().str.lower().items():
+                column = name if choice in ("yes", "no") else f"{name}={choice}"
+                if choice in ("dk", "ref"):
+                    assert by_name.filter(regex=f"^{name}($|=)").iloc[row].isna().all()
+                else:
+                    assert by_name[column][row] == (choice != "no")
+
+
+@pytest.mark.parametrize("year", [2016, 2022])
+def test_every_code_of_whos_forms_is_missing_in_its_question_and_in_what_is_calculated(year):
+    questions = who_form(year)[0].query("'Id10077' <= name < 'Id10460'")
+    hints = questions.filter(like="hint::Eng").iloc[:, 0] + " " + questions["constraint"]
+    codes = hints.str.extract(r"\b(8888|88|99)\b")[0][questions["type"] == "integer"].dropna()
+    export = pd.DataFrame(
+        {name: ["1", codes[at]] for at, name in questions["name"][codes.index].items()}
+    )
+    for name, formula in questions.query("type == 'calculate'")[["name", "calculation"]].to_numpy():
+        if set(re.findall(r"\{(\w+)\}", formula)) & set(export):
+            export[name] = ["1", "2"]
+    with pytest.warns(pq.DataWarning, match="codes"):
+        deaths = epi.read_deaths(export, "odk")
+    assert export.shape[1] > 25
+    assert_array_equal(deaths[export.columns], np.repeat([[1], [nan]], export.shape[1], axis=1))
+
+
+def test_several_labels_in_one_cell(read):
+    deaths = read(
+        "Id10235,Id10477\nFace Trunk or abdomen,Heart attack Heart problem Fever\n", "odk"
+    )
+    chosen = [name.partition("=")[2] for name in deaths.columns[1:]]
+    assert chosen == ["face", "trunk", "fever", "heart_attack", "heart_problem"]
+
+
+def test_phmrcs_child_and_neonate_modules(read):
+    text = (
+        "module,g1_07a,g1_07b,g1_07c,c1_08b,c1_10d,c2_14,c3_08,c4_02,c5_12\n"
+        "Neonate,0,0,3,2970,4,St Mary,Never,99,Sepsis\nChild,,99,,9999,5,,,7,\n"
+    )
+    with pytest.warns(pq.DataWarning, match="2 numbers are codes"):
+        deaths = read(text, "phmrc").set_index("id")
+    assert deaths.pop("age_group").tolist() == ["0 (neonate)", "0-11 (child)"]
+    assert deaths.columns.tolist() == ["age", "c1_08b", "c3_08=never", "c4_02"]
+    assert_allclose(deaths, [[3.5 / 365.25, 2970, 1, nan], [nan, nan, nan, 7]])
+
+
+def test_the_short_form(read):
+    text = (
+        "g:sid,gen_3_1,gen_5_2,gen_5_4a,a:adult_2_2,adult_2_62,adult_2_62a,adult_2_62b,"
+        "adult_2_62c,adult_5_2,adult_5_2a,child_2_1\n"
+        "a,1,1,99,1,5,12,,,1 11,Fell on Ali,9\nb,1,2.0,999,0.0,4,,9,,9,,99\nc,1,9,30,9,2,,,8,,,\n"
+        "d,1,1,40,8,9,,5,,,,\n"
+    )
+    deaths = read(text, "phmrc-short").set_index("id")
+    assert deaths["sex"].fillna("?").tolist() == ["male", "female", "?", "male"]
+    expected = {
+        "age": [99, nan, 30, 40],
+        "adult_2_2": [1, 0, nan, nan],
+        "adult_5_2=1": [1, nan, nan, nan],
+        "adult_5_2=11": [1, nan, nan, nan],
+        "child_2_1=9": [1, nan, nan, nan],
+        "adult_2_62": [0.5, 9, 240, nan],
+    }
+    pd.testing.assert_frame_equal(
+        deaths.select_dtypes("number"), pd.DataFrame(expected, deaths.index)
+    )
