@@ -13,11 +13,11 @@ from pyquant.design.lazy import blocks, by_rows
 from pyquant.design.surveys import pooled_df
 from pyquant.inference import curves
 from pyquant.inference.finite import census_blocks, mean_fractions, misclassification
-from pyquant.inference.intervals import ScoreIntervals, SpanningIntervals, critical_values
+from pyquant.inference.intervals import ScoreIntervals, SpanningIntervals
 from pyquant.inference.linearisation import Linearisation, linearise
 from pyquant.inference.request import Request, TargetSpread, Uncertainty
+from pyquant.inference.safeguards import narrowed
 from pyquant.matching.simplex import project
-from pyquant.wording import option
 
 FEW_ROWS = 30  # below this the target's own spread is too unreliable to use
 MIXED_CLASSES = 20  # with more, an exact factor of k² columns is too wide to keep
@@ -49,7 +49,6 @@ def delta_method(request: Request, groups: list[Linearisation] | None = None) ->
         from_training.diagonal(),
         intervals,
         sources,
-        _notes(request, intervals),
         centres=project(centres.reshape(shape)).ravel(),
         target_covariance=from_target,
     )
@@ -59,25 +58,10 @@ def allow_for_bias(request: Request, plain: Uncertainty) -> Uncertainty:
     """Stretch a plain count's intervals to hold those of its correction by the held-out outputs."""
     corrected = replace(request, adjusted=True)
     centres = project(np.array([group.centre for group in linearise(corrected)]))
-    other = delta_method(replace(corrected, estimates=centres)).intervals
+    corrected = replace(corrected, estimates=centres)
+    other = narrowed(corrected, delta_method(corrected))
     return replace(
         plain, intervals=SpanningIntervals(plain.intervals, other), centres=centres.ravel()
-    )
-
-
-def _notes(request: Request, intervals: ScoreIntervals) -> tuple[str, ...]:
-    """A nearly singular table of error rates opens intervals that the simplex would close."""
-    if request.training.n_classes == 2 or not request.equation.resamples_training():
-        return ()
-    ends = np.array([[0.0], [1.0]])
-    reach = critical_values(intervals.df, 0.05) ** 2 * intervals.variance_at(ends)
-    opened = ((np.clip(intervals.centres, 0, 1) - ends) ** 2 <= reach).all(axis=0)
-    if not (opened & (intervals.df >= 1)).any():
-        return ()
-    return (
-        "Some intervals are 0 to 1. The delta method makes no use of the fact that the other "
-        "shares cannot be negative; where classes look alike, "
-        f"{option('cov_type', 'bootstrap')} is narrower.",
     )
 
 

@@ -61,7 +61,7 @@ def warn_of_unrecognised(classes: Array) -> None:
     if len(classes):
         warn(
             f"On held-out training rows, nothing tells class {listing(classes)} from the rest "
-            "better than chance, so the interval is 0 to 1. Use better features or more labelled "
-            "rows.",
+            "better than chance, so the interval is 0 to 1, less what other classes surely hold. "
+            "Use better features or more labelled rows.",
             IdentificationWarning,
         )

@@ -188,6 +188,10 @@ RESULT_RECORDS = [
         "epi.allocation.AllocatedIntervals",
         "inner inner_estimates source estimates scales variances rarity possible",
     ),
+    Record("quantile_intervals", "inference.quantiles.QuantileIntervals", "draws estimates"),
+    Record(
+        "simplex_intervals", "inference.simplex_bounds.SimplexIntervals", "inner wide above below"
+    ),
     Record("spanning_intervals", "inference.intervals.SpanningIntervals", "own other"),
     Record(
         "stretched_intervals",

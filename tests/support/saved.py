@@ -261,5 +261,11 @@ RESULTS = {
     "posterior": _posterior,
     "screening": lambda: epi.prevalence(50, 3330, sensitivity=(130, 157), specificity=(368, 371)),
     "causes": _causes,
+    "corrected": lambda: epi.correct_causes(
+        epi.simulate_deaths(80), epi.simulate_deaths(80, "community"), assigned="assigned", draws=20
+    ),
+    "alike": lambda: epi.correct_counts(
+        [[50, 40, 10], [40, 50, 10], [5, 5, 90]], [200, 200, 600], truth="rows"
+    ),
     "plan": lambda: planning.plan(0.1, sensitivity=0.9, specificity=0.95, prevalence=0.2),
 }
