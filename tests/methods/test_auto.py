@@ -9,15 +9,16 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import softmax
+from scipy.stats import norm
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold
 
 import pyquant as pq
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.methods.auto.groups import STRENGTHS, choose_strength
-from pyquant.methods.auto.misfit import MisfitMeasure
+from pyquant.methods.auto import sites as site_model
+from pyquant.scores.kernel_ridge import KernelRidge
 from support.data import blobs, posteriors, shares_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyquant.PyquantWarning")
@@ -52,35 +53,54 @@ def holds(result, truth):
     return (low <= truth) & (truth <= high)
 
 
-@pytest.mark.parametrize("habit", [0, 0.15])
-def test_the_estimate_maximises_the_stated_objective(habit):
-    model, X = fitted(), site(1, 400, [0.6, 0.3, 0.1], habit)[0]
+def judged(model, X, samples=None):
+    rows = model.fitted_.rows(X)
+    samples = Samples.whole(len(X)) if samples is None else samples
+    return model._rule.judge(model._rule.means(rows, samples), samples.sizes)
+
+
+def test_under_label_shift_it_is_the_mean_posterior_at_the_stated_mode():
+    model, X = fitted(), site(1, 400, [0.6, 0.3, 0.1])[0]
+    assert judged(model, X).weight[0] == 0
     scores, reference = model.fitted_.scorer(X)[:, :3], model.training_shares_
-    correction = model._rule.judge(model.fitted_.rows(X), Samples.whole(400))
-    assert (correction.misfit[0] > 1) == (habit > 0)
-    inflation = 1 + 400 * (correction.corrected[0] ** 2 / (2000 * reference)).sum()
-    prior = 3 * inflation * (correction.misfit[0] ** 2 - 0.5) * correction.counted[0]
+    count = scores.mean(axis=0)
+    prior = 3 * (1 + 400 * (count**2 / (2000 * reference)).sum()) * count
 
     def loss(logits):
         shares = softmax([0, *logits])
         return -np.log(scores @ (shares / reference)).sum() - prior @ np.log(shares)
 
     best = minimize(loss, [0, 0], method="Nelder-Mead", options={"xatol": 1e-8, "fatol": 1e-12})
-    assert_allclose(model.predict(X), softmax([0, *best.x]), atol=1e-6)
+    joint = scores * softmax([0, *best.x]) / reference
+    assert_allclose(model.predict(X), (joint.T / joint.sum(axis=1)).mean(axis=1), atol=1e-6)
 
 
-def test_a_gross_misfit_gives_the_count():
-    X = site(1, 5000, EVEN)[0] + 50 * (np.arange(24) % 2)
-    correction = fitted()._rule.judge(fitted().fitted_.rows(X), Samples.whole(5000))
-    assert correction.prior_rows[0] > 1e6
-    assert_allclose(correction.shares, correction.counted, atol=1e-3)
+def test_at_a_new_site_it_is_the_posterior_mean_by_brute_force():
+    scores, y = posteriors(0, 2000, [0.7, 0.3], 1.2)
+    model = site_model.SiteModel.learn(Labelled.build(scores, y))
+    means, variances = (np.array([f(scores[y == c, 1]) for c in (0, 1)]) for f in (np.mean, np.var))
+    count, noise, effect, grid = 0.38, 0.002, 0.05, np.linspace(-4, 5, 9001)
+    density = np.zeros(len(grid))
+    for centre, spread in ((y.mean(), site_model.NEAR), (0.5, site_model.ANYWHERE / 3)):
+        binomial = centre * (1 - centre)
+        within = variances @ [1 - centre, centre] + site_model.LEAST_DOUBT * binomial
+        for node in site_model.NODES:
+            t = effect * np.exp(site_model.LOG_SPREAD * node)
+            prior = norm.pdf(node) * norm.pdf(grid, centre, np.sqrt((spread + t) * binomial))
+            expected = means[0] + grid * (means[1] - means[0])
+            density += prior * norm.pdf(count, expected, np.sqrt((noise + t) * within))
+    found = model.shares(np.array([[1 - count, count]]), np.array([noise]), np.array([effect]))
+    assert found[0, 1] == pytest.approx(grid @ density / density.sum(), abs=1e-6)
 
 
-def test_the_count_of_the_training_rows_is_their_shares():
-    scores, y = posteriors(0, 900, [0.7, 0.2, 0.1], 1.0)
-    model = pq.Auto("precomputed").fit(scores, y)
-    correction = model._rule.judge(model.fitted_.rows(scores), Samples.whole(900))
-    assert_allclose(correction.counted[0], shares_of(y, 3), atol=1e-5)
+def test_the_rule_and_the_summary_test_the_same_misfit():
+    model, X = fitted(), site(1, 1000, EVEN, 0.3)[0]
+    rows, (test, columns) = model.fitted_.rows(X), model._rule.misfits[0]
+    means = rows[:, columns].mean(axis=0, keepdims=True)
+    excess = test.test(means, EVEN[None], np.array([0.001]))[0][0] * means[0, -1]
+    result = model.quantify(X)
+    assert np.sqrt(excess) == pytest.approx(result.diagnostics.effect_size, rel=0.01)
+    assert str(result.summary()).count("misfit") == 1
 
 
 def errors(method, shares, habit):
@@ -100,14 +120,79 @@ def test_it_holds_back_where_label_shift_fails():
 
 
 def test_misfit_is_rare_under_label_shift_even_if_rows_repeat():
-    rng, alarms = np.random.default_rng(0), []
-    for seed in range(20):
-        probe = MisfitMeasure.learn(Labelled.build(*site(seed, 600, EVEN)), weigh_by_relevance=True)
-        readings, shares = probe(site(seed + 50, 200, [0.8, 0.1, 0.1])[0]), np.r_[0.8, 0.1, 0.1]
+    rng, weights = np.random.default_rng(0), []
+    for seed in range(30):
+        X = site(seed + 50, 200, [0.8, 0.1, 0.1])[0]
         samples = Samples.from_positions([np.arange(200), rng.integers(200, size=3000)], 200)
-        noise = probe.row_variance(readings, samples, np.array([shares] * 2)) + 0.66 / 200
-        alarms.append(probe.misfit(samples.means(readings), noise) > 1)
-    assert (np.sum(alarms, axis=0) <= 2).all()
+        weights.append(judged(fitted(), X, samples).weight)
+    assert (np.mean(weights, axis=0) < 0.05).all()
+
+
+def test_new_sites_are_covered_without_groups():
+    shares = np.random.default_rng(0).dirichlet([3, 3, 3], 20)
+    targets = [(site(seed, 500, own, 0.3)[0], own) for seed, own in enumerate(shares, 30)]
+    covered, textbook = (
+        np.mean([holds(fitted(m).quantify(X, diagnose=False), own) for X, own in targets])
+        for m in (pq.Auto, pq.EMQ)
+    )
+    assert textbook < 0.7 < 0.9 < covered
+
+
+@pytest.mark.parametrize("novel", [0, 250])
+def test_a_class_that_training_lacks_is_reported_and_allowed_for(novel):
+    rng, y = np.random.default_rng(0), np.tile([0, 1], 500)
+    known, alike = (rng.normal(size=(1000, 6)) + 2 * np.eye(6)[y] for _ in range(2))
+    strange = rng.normal(size=(novel, 6)) + np.array([0, 3, 5, 0, 0, 0])
+    result = pq.Auto(n_estimators=30).fit(known, y).quantify(np.vstack([alike, strange]))
+    least = re.findall(r"At least (\d+)% of the rows resemble no", notes(result))
+    assert [8 <= int(share) <= 20 for share in least] == [True] * (novel > 0)
+    assert holds(result, 0.5).all()
+
+
+def test_the_labels_that_it_asks_for_would_halve_the_intervals():
+    result = fitted().quantify(site(1, 5000, EVEN, 0.4)[0])
+    (count,) = re.findall(r"about (\d+) target rows would halve it: choose_rows", notes(result))
+    width = np.diff(result.conf_int()).mean()
+    assert 3.92 * np.sqrt(2 / 9 / int(count)) == pytest.approx(width / 2, rel=0.15)
+    assert "choose_rows" not in notes(fitted().quantify(site(1, 400, EVEN)[0]))
+
+
+@pytest.mark.parametrize("design", [{}, {"weights": "w", "by": "part"}, {"clusters": "village"}])
+@pytest.mark.parametrize("form", ["chunks", "dask"])
+def test_chunks_give_the_answer_of_the_whole_table(design, form):
+    X, y = site(0, 600, EVEN)
+    model = pq.Auto(n_estimators=10).fit(pd.DataFrame(X).add_prefix("sign"), y)
+    parts = [site(1, 400, [0.6, 0.3, 0.1], habit)[0] for habit in (0, 0.1, 0.5)]
+    parts[2][:80] += 6 * (np.arange(24) % 2)
+    rows = np.arange(1200)
+    table = pd.DataFrame(np.vstack(parts)).add_prefix("sign")
+    table = table.assign(w=1 + rows % 3, part=rows // 400, village=rows // 30)
+    chunks = (table[first : first + 250] for first in range(0, 1200, 250))
+    if form == "dask":
+        chunks = pytest.importorskip("dask.dataframe").from_pandas(table, npartitions=3)
+    whole, streamed = (model.quantify(own, **design) for own in (table, chunks))
+    assert_allclose(streamed.summary_frame(), whole.summary_frame(), atol=1e-6)
+    assert "as for a new site" in notes(streamed)
+
+
+def test_clusters_widen_the_intervals_at_a_new_site():
+    X, y = site(1, 600, EVEN, 0.15)
+    plain, clustered = (
+        fitted().quantify(X, clusters=own) for own in (None, 2 * y + y.cumsum() % 2)
+    )
+    assert (clustered.bse > 1.3 * plain.bse).all()
+
+
+def test_the_kernel_learner_is_a_weighted_ridge_regression():
+    (X, y), weights, rows = blobs(0, 300, EVEN), 1 + np.arange(300) % 3, np.arange(300)
+    data = Labelled.build(X, y, sample_weight=weights)
+    model, held_out = KernelRidge.learn(data, rows, [(rows[:200], rows[200:])], 0)
+    waves, ridge = np.cos(X @ model.frequencies + model.phases), Ridge(model.penalty)
+    assert_allclose(
+        model(X), ridge.fit(waves, np.eye(3)[y], data.weights).predict(waves), atol=1e-4
+    )
+    ridge.fit(waves[:200], np.eye(3)[y[:200]], data.weights[:200])
+    assert_allclose(held_out[200:], ridge.predict(waves[200:]), atol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -116,18 +201,17 @@ def test_predicted_labels_cannot_misfit_and_give_the_adjusted_count(seed):
     known, new = scores.argmax(axis=1), posteriors(9, 5000, [0.9, 0.1], 1.5)[0].argmax(axis=1)
     auto, acc = (m("precomputed", score_type="label").fit(known, y) for m in (pq.Auto, pq.ACC))
     assert_allclose(auto.predict(new), acc.predict(new), atol=0.005)
-    assert "cannot contradict label shift" in notes(auto.quantify(new))
+    assert "these outputs cannot contradict" in notes(auto.quantify(new))
 
 
 def test_the_summary_says_how_much_was_corrected_and_why():
     X = np.vstack([site(1, 600, [0.7, 0.2, 0.1], habit)[0] for habit in (0, 0.5)])
     result = fitted().quantify(X, by=np.repeat(["alike", "odd"], 600))
     alike, odd = (line for line in result.summary().notes if line.startswith("Correction"))
-    assert re.search(r"'alike'.*no harmful misfit", alike)
-    assert re.search(r"'odd'.*do not fit label shift", odd)
-    (made, full), (held, possible) = (map(float, re.findall(r"([\d.]+)%", s)) for s in (alike, odd))
-    assert made > 0.9 * full > 10
-    assert held < 0.2 * possible
+    assert re.search(r"'alike'.*assuming label shift", alike)
+    assert re.search(r"'odd'.*as for a new site", odd)
+    counts = fitted().fitted_.scorer(X)[:600, :3].mean(axis=0)
+    assert f"moved {abs(result.params['alike'] - counts).sum() / 2:.1%}" in alike
     assert result.bse["odd"].mean() > 2 * result.bse["alike"].mean()
 
 
@@ -184,7 +268,7 @@ def test_groups_that_differ_only_in_shares_add_little(classifier):
     assert (grouped.bse < 1.4 * plain.bse).all()
 
 
-def test_groups_strengthen_the_prior_against_a_shift_that_cannot_be_seen(tmp_path):
+def test_groups_guard_against_a_shift_that_cannot_be_seen(tmp_path):
     rng, y = np.random.default_rng(0), np.tile([0, 1], 2000)
     groups = np.arange(4000) // 200
     said = (rng.normal(size=4000) + y + rng.normal(0, 0.4, 20)[groups] > 0.5).astype(int)
@@ -193,21 +277,10 @@ def test_groups_strengthen_the_prior_against_a_shift_that_cannot_be_seen(tmp_pat
     )
     target = (rng.normal(size=400) + y[:400] + 0.4 > 0.5).astype(int)
     assert abs(grouped.predict(target)[0] - 0.5) < abs(plain.predict(target)[0] - 0.5) / 2
-    assert re.search(r"times the usual size.*had seen them", notes(grouped.quantify(target)))
+    assert re.search(r"which the errors count.*had seen them", notes(grouped.quantify(target)))
     grouped.save(tmp_path / "model.pyquant")
     loaded = pq.load(tmp_path / "model.pyquant")
     assert_allclose(*(m.quantify(target).summary_frame() for m in (loaded, grouped)))
-
-
-def test_a_strength_must_gain_surely_and_enough():
-    def chosen(gains):
-        errors = np.ones((4, len(STRENGTHS)))
-        errors[:, STRENGTHS.index(16)] -= gains
-        return STRENGTHS[choose_strength(errors, np.full(4, 100))]
-
-    assert chosen([0.2, 0.25, 0.2, 0.3]) == 16
-    assert chosen([0.9, -0.1, 0.1, 0]) == 1
-    assert chosen([0.02] * 4) == 1
 
 
 def test_groups_may_be_a_column_and_may_lack_a_class():

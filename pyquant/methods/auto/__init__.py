@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,7 +11,6 @@ from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.checks import check_choice, check_count
 from pyquant.data.features import TableEncoder
 from pyquant.data.parameters import with_options
-from pyquant.data.record_columns import without_identifiers
 from pyquant.data.tables import as_table
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
@@ -18,11 +18,14 @@ from pyquant.design.target import Target, TargetDesign
 from pyquant.equation import Traits
 from pyquant.errors import mute_warnings
 from pyquant.inference.request import Request, Uncertainty
+from pyquant.inference.shift import MAX_CLASSES, ShiftCheck
 from pyquant.inference.strategies import Allowance
-from pyquant.methods.auto.errors import allow_for_shift
+from pyquant.matching.problems import solve_likelihood
+from pyquant.methods.auto.errors import Doubts
 from pyquant.methods.auto.groups import GroupValidation
 from pyquant.methods.auto.labels import combine_with_labels, read_labels
 from pyquant.methods.auto.learners import Learners
+from pyquant.methods.auto.misfit import BUCKETS
 from pyquant.methods.auto.notes import explain
 from pyquant.methods.auto.rule import Rule
 from pyquant.methods.auto.scorer import AutoScorer
@@ -30,6 +33,7 @@ from pyquant.methods.base import ClassifierQuantifier
 from pyquant.methods.likelihood import LikelihoodQuantifier
 from pyquant.results.result import Result
 from pyquant.scores.scorers import OutputScorer, Scorer, is_precomputed
+from pyquant.streaming.likelihood import Likelihood
 
 MAX_TREES = 10_000
 
@@ -38,32 +42,49 @@ MAX_TREES = 10_000
 class Auto(LikelihoodQuantifier, ClassifierQuantifier):
     """Corrects the count fully where label shift fits the target, and less the worse it fits.
 
-    With calibrated posteriors P(k|x) that refer to training shares π, it maximises
-
-        Σ_i log Σ_k p_k P(k|x_i)/π_k  +  m Σ_k c_k log p_k,    m = K φ (R² − ½).
-
-    The first term is `EMQ`'s. The second is a Dirichlet prior worth m rows, centred on a plain
-    count c of the target, which does not rely on label shift. φ is the factor by which the
-    training rows' error and repeated rows raise the variance of a mean. R is the further factor
-    by which the target's mean features miss every mixture of the training classes, and is 1 if
-    they fit. The summary gives R, and how much of the correction was made.
-
-    Where R is 1 the intervals are those of `EMQ`. Elsewhere they allow for a shift that misleads
-    the classifier. Given `groups`, `fit` leaves each group out in turn. That scales m, if another
-    strength does clearly better, and measures the error at a new group, which the intervals count.
+    Where the target passes the test of label shift, the estimate and its intervals are those of
+    `EMQ` on calibrated posteriors. Where it fails, the target is taken for a new site, with a
+    random effect on its scores that is larger the worse the fit, and with shares that are either
+    near the training shares or anywhere. Estimate and intervals then come from that model's
+    posterior. Given `groups`, `fit` leaves each group out in turn to measure such effects, and
+    calibrates the intervals on the groups, both as they are and thinned to other shares.
 
     Parameters
     ----------
     classifier : estimator, None or "precomputed"
-        None stacks a logistic regression, its penalty chosen by `cv`, with a random forest. Any
+        None stacks a logistic regression, a random forest and a kernel ridge regression. Any
         classifier's outputs are recalibrated on held-out rows.
+    cv : int, splitter, float or "oob"
+        How held-out outputs are obtained: shuffled stratified folds, a splitter, a held-out
+        fraction, or out of bag.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
     n_estimators : int
-        The size of that forest.
+        The size of the forest.
+    random_state : int, Generator or None
+        Seeds the folds, the learners and resampling.
+    n_jobs : int or None
+        Threads. None uses all that threadpoolctl allows.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    Saerens, Latinne and Decaestecker (2002). Adjusting the outputs of a classifier to new a priori
+    probabilities: a simple procedure. Neural Computation 14, 21-41.
+
+    Alexandari, Kundaje and Shrikumar (2020). Maximum likelihood with bias-corrected calibration is
+    hard-to-beat at label shift adaptation. ICML 37.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> cancer = pq.datasets.load_breast_cancer()
+    >>> model = pq.Auto(n_estimators=30).fit(cancer[::2], "label")
+    >>> model.quantify(cancer[1::2]).params.round(1).tolist()
+    [0.6, 0.4]
     """
 
     traits = Traits("likelihood", "probability", resamples_training=False)
+    reduction = "likelihood"
 
     _: KW_ONLY
     n_estimators: int = 200
@@ -114,38 +135,35 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
 
     def fit_scorer(self, data: Labelled, held_out: Labelled | None) -> tuple[Scorer, Labelled]:
         fit = self._fit_own_learners if self.classifier is None else self._fit_given_classifier
-        scorer, validation, features = fit(data, held_out)
+        scorer, validation, read = fit(data, held_out)
         if data.groups is not None:
-            groups = GroupValidation(scorer, data, features, validation, self.seed_, self.n_jobs)
-            scorer = replace(scorer, spread=groups.spread())
-        # Readings would give the training rows away, and nothing needs theirs.
-        return scorer, validation.with_rows(np.pad(validation.X, [(0, 0), (0, scorer.probe.width)]))
+            groups = GroupValidation(scorer, read, self.seed_, self.n_jobs)
+            scorer = replace(scorer, spread=groups.spread(validation))
+        return scorer, validation
 
     def _fit_own_learners(
         self, data: Labelled, held_out: Labelled | None
-    ) -> tuple[AutoScorer, Labelled, Matrix]:
+    ) -> tuple[AutoScorer, Labelled, Labelled]:
         if self.score_type is not None:
             raise ValueError("score_type applies only with classifier='precomputed'.")
         self._require_held_out(self.cv is not None or held_out is not None)
-        encoder = TableEncoder().fit(data.X)
-        data = data.with_rows(encoder.transform(data.X))
+        encoder = TableEncoder().fit(data.X).sparse_if_wide()
+        encoded = data.with_rows(encoder.transform(data.X))
         held_out = None if held_out is None else held_out.with_rows(encoder.transform(held_out.X))
         learners, validation, outputs = Learners.learn(
-            data, held_out, self.cv, int(self.n_estimators), self.seed_, self.n_jobs
+            encoded, held_out, self.cv, int(self.n_estimators), self.seed_, self.n_jobs
         )
-        return *AutoScorer.learn(encoder, learners, data, validation, outputs), data.X
+        return *AutoScorer.learn(encoder, learners, _testable(data), validation, outputs), encoded
 
     def _fit_given_classifier(
         self, data: Labelled, held_out: Labelled | None
-    ) -> tuple[AutoScorer, Labelled, Matrix | None]:
+    ) -> tuple[AutoScorer, Labelled, Labelled]:
         classifier, validation = super().fit_scorer(data, held_out)
         self._require_held_out(validation is not None)
         assert isinstance(classifier, OutputScorer)
         assert validation is not None
-        precomputed = is_precomputed(self.classifier)
-        encoder, features = (None, None) if precomputed else _encode_if_possible(data.X)
-        profiled = None if features is None else data.with_rows(features)
-        return *AutoScorer.learn(encoder, classifier, profiled, validation, validation.X), features
+        features = None if is_precomputed(self.classifier) else _testable(data)
+        return *AutoScorer.learn(None, classifier, features, validation, validation.X), data
 
     def _require_held_out(self, available: bool) -> None:
         if not available:
@@ -157,11 +175,13 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
         super().adopt(scorer, validation.with_rows(self.plain_scores(validation.X)))
 
     def learn(self, validation: Labelled) -> None:
-        spread = self._scorer.spread
-        strength = 1.0 if spread is None else spread.strength
-        self._rule = Rule.learn(validation, self._scorer.probe, strength)
+        fitted, scorer = self.fitted_, self._scorer
+        check = ShiftCheck.learn(None, _testable(validation), fitted.classifier != "frozen")
+        # The summary's test reads the very columns that the rule does.
+        fitted.shift_check = replace(check, features=scorer.check) if check.scores else None
+        self._rule = Rule.learn(validation, scorer, check.scores)
         self.held_out_densities = validation.X / validation.shares
-        own = getattr(self._scorer.classifier, "output", None)
+        own = getattr(scorer.classifier, "output", None)
         self.classifier_ = getattr(own, "classifier", None)
 
     def plain_scores(self, scores: Floats) -> Floats:
@@ -173,26 +193,30 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
     def class_densities(self, rows: Matrix) -> Floats:
         return rows[:, : len(self.classes_)]
 
+    def sums(self, rows: Matrix, weights: Floats) -> Floats:
+        return self._rule.sums(rows, weights)
+
+    def values_per_sample(self, rows: Matrix) -> int:
+        return super().values_per_sample(rows) + 2 * BUCKETS
+
     def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
-        return self._rule.judge(rows, samples).shares
+        densities, start = self.class_densities(rows), self.training_shares_
+        maximise = partial(solve_likelihood, densities, samples, start)
+        return self._rule.solve(self._rule.means(rows, samples), samples.sizes, maximise)
+
+    def maximise(self, likelihood: Likelihood) -> Floats:
+        maximise = partial(likelihood.maximise, self.training_shares_)
+        return self._rule.solve(likelihood.means, likelihood.sizes, maximise)
 
     def allowances(self, X: Table) -> Iterator[Allowance]:
         yield self._allow_for_shift
 
     def _allow_for_shift(self, request: Request, base: Uncertainty) -> Uncertainty:
-        corrections = [
-            self._rule.judge(rows, design.as_sample(self.n_jobs))
-            for rows, design in zip(request.group_rows, request.target.group_designs, strict=True)
-        ]
-        uncertainty = allow_for_shift(request, base, corrections, self._scorer.spread)
-        notes = explain(corrections, request.target, self._scorer)
+        doubts = Doubts.of(self._rule, request)
+        uncertainty = doubts.added_to(base, request)
+        notes = explain(self._rule, doubts, request, uncertainty)
         return replace(uncertainty, notes=(*uncertainty.notes, *notes))
 
 
-def _encode_if_possible(X: Table) -> tuple[TableEncoder | None, Matrix | None]:
-    try:
-        with mute_warnings():
-            encoder = TableEncoder().fit(without_identifiers(X))
-            return encoder, encoder.transform(X)
-    except (ValueError, TypeError):  # images, say, which only the user's classifier can read
-        return None, None
+def _testable(data: Labelled) -> Labelled | None:
+    return data if data.n_classes <= MAX_CLASSES else None

@@ -1,4 +1,4 @@
-"""`Auto`'s errors where label shift fails, or where training groups show that it can."""
+"""`Auto`'s errors where the target may be a new site, or holds rows of no known class."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,95 +6,22 @@ from typing import Self
 import numpy as np
 
 from pyquant._typing import Array, Floats
-from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
+from pyquant.inference.delta import design_effects
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
-from pyquant.methods.auto.rule import Correction
+from pyquant.methods.auto.rule import Judgement, Rule
+from pyquant.methods.auto.sites import DF, angles, multinomial
 
-LEAST_DOUBT = 0.05  # a shift can mislead even a classifier that is sure of every row
 IN_TRAINING_PART = (
     "The variance listed as from the training rows includes an allowance for shift, which more "
     "rows from the same sources would not remove."
 )
 
 
-def angles(shares: Floats) -> Floats:
-    """The scale on which a share's error hardly depends on the share."""
-    return np.arcsin(np.sqrt(np.clip(shares, 0, 1)))
-
-
-def multinomial(shares: Floats) -> Floats:
-    return np.diag(shares) - np.outer(shares, shares)
-
-
-@dataclass(frozen=True, eq=False)
-class ShiftError:
-    """How much a sample's rows leave open about its shares.
-
-    Along each column of `axes`, the fraction `missing` of what labels would tell is lost.
-    """
-
-    posteriors: Floats
-    mean: Floats
-    axes: Floats
-    missing: Floats
-
-    @classmethod
-    def of(cls, rows: Floats, design: Design, shares: Floats) -> Self:
-        joint = rows[:, : len(shares)] * shares
-        posteriors = joint / joint.sum(axis=1, keepdims=True)
-        weights = design.weights / design.weights.sum()
-        mean = weights @ posteriors
-        scaled = posteriors / np.sqrt(mean)
-        kept, axes = np.linalg.eigh((scaled.T * weights) @ scaled)
-        return cls(posteriors, mean, axes * np.sqrt(mean)[:, None], np.clip(1 - kept, 0, 1))
-
-    def covariance(self, rows: float, prior_rows: float) -> Floats:
-        """The posterior's, if the sample and the prior are worth so many rows."""
-        variances = self.missing / ((1 - self.missing) * rows + prior_rows)
-        return (self.axes * variances) @ self.axes.T
-
-    def under_label_shift(self, size: float, correction: Correction) -> Floats:
-        inflation = correction.inflation[0]
-        return self.covariance(size / inflation, correction.prior_rows[0] / inflation + 1)
-
-    def shift_shape(self) -> Floats:
-        """How a shift's error falls on the classes: most on those that the rows leave open.
-
-        Its mean variance is one, in angles.
-        """
-        shape = self.covariance(0, 1) + LEAST_DOUBT * multinomial(self.mean)
-        return shape / max(self.in_angles(shape).mean(), 1e-300)
-
-    def in_angles(self, covariance: Floats) -> Floats:
-        return covariance.diagonal() / (4 * np.maximum(self.mean * (1 - self.mean), 1e-300))
-
-
-@dataclass(frozen=True)
-class GroupSpread:
-    """What training groups showed when each was left out.
-
-    Attributes
-    ----------
-    variance, df : float
-        Of the error at a new group, in angles, beyond what label shift gives.
-    mean_error : float
-        The mean absolute error of a share.
-    strength : float
-        The multiple of the usual prior that they chose.
-    """
-
-    variance: float
-    df: float
-    n_groups: int
-    mean_error: float
-    strength: float
-
-
 @dataclass(frozen=True, eq=False)
 class ShiftIntervals:
-    """estimate ± t × `errors` in angles: alone where `replaced`, else on top of `inner`."""
+    """estimate ± t × `errors` in angles, on top of the part of `inner` that is not `replaced`."""
 
     inner: Intervals
     replaced: Array
@@ -104,70 +31,103 @@ class ShiftIntervals:
 
     @property
     def df(self) -> Floats:
-        return np.where(self.replaced, self.own_df, self.inner.df)
+        return np.where(self.replaced > 0.5, self.own_df, self.inner.df)
 
     def bounds(self, alpha: float) -> tuple[Floats, Floats]:
         sides = np.array([[-1.0], [1.0]])
         reach = sides * critical_values(np.array(self.own_df), alpha) * self.errors
         ends = np.sin(np.clip(angles(self.estimates) + reach, 0, np.pi / 2)) ** 2
-        inner = np.where(self.replaced, 0, np.array(self.inner.bounds(alpha)) - self.estimates)
+        inner = (1.0 - self.replaced) * (np.array(self.inner.bounds(alpha)) - self.estimates)
         low, high = np.clip(self.estimates + sides * np.hypot(ends - self.estimates, inner), 0, 1)
         return low, high
 
 
-def allow_for_shift(
-    request: Request, base: Uncertainty, corrections: list[Correction], spread: GroupSpread | None
-) -> Uncertainty:
-    """`base` holds under label shift. It is kept for the groups of the target that fit that."""
-    k = request.estimates.shape[1]
-    replaced = np.repeat([correction.misfit[0] > 1 for correction in corrections], k)
-    between = 0.0 if spread is None else spread.variance
-    if not replaced.any() and between == 0:
-        return base
-    shifts, samplings = np.zeros((2, len(corrections), k, k))
-    variances = np.zeros(len(replaced))
-    for g, correction in enumerate(corrections):
-        own, shares = slice(g * k, (g + 1) * k), request.estimates[g]
-        shift_error = ShiftError.of(request.group_rows[g], request.target.group_designs[g], shares)
-        shifted = between * shift_error.shift_shape()
-        variances[own] = shift_error.in_angles(shifted)
-        if correction.misfit[0] > 1:
-            size = request.sizes[g]
-            if between > 0:
-                model = shift_error.under_label_shift(size, correction)
-            else:
-                model = shift_error.covariance(
-                    size / (correction.inflation * correction.misfit)[0], k
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    """What a new site and novel rows add to the errors, with a row for each group of the target.
+
+    Attributes
+    ----------
+    novel : (groups,)
+        A lower bound on the share of rows that resemble no class.
+    from_shift, from_target : (groups, classes, classes)
+        Covariances; the second is that of which rows were drawn.
+    variances : (groups, classes)
+        Of the two together, in angles.
+    """
+
+    judgement: Judgement
+    novel: Floats
+    from_shift: Floats
+    from_target: Floats
+    variances: Floats
+
+    @classmethod
+    def of(cls, rule: Rule, request: Request) -> Self:
+        means, (count, k) = _means(rule, request), request.estimates.shape
+        found, (ambiguities, marked) = rule.judge(means, request.sizes), rule.details(means)
+        novel, variances = np.zeros(count), np.zeros((count, k))
+        from_shift, from_target = np.zeros((2, count, k, k))
+        # The errors under label shift keep the part (1 − weight)² of their variance.
+        parts = 1 - (1 - found.weight) ** 2
+        drawn = parts / request.sizes * (request.estimand == "population")
+        design = request.target.design
+        if drawn.any() and (design.is_complex or design.fractions is not None):
+            drawn *= design_effects(request)
+        groups, novelty = rule.scorer.spread, rule.scorer.novelty
+        for g, shares in enumerate(request.estimates):
+            if parts[g] > 0:
+                own, correlation = rule.sites.error(
+                    found.counts[g], ambiguities[g], found.noise[g], found.effect[g]
                 )
-            model += multinomial(shift_error.mean) / request.training.design.effective_size
-            sampling = _sampling(request, g, shift_error)
-            variances[own] += shift_error.in_angles(model + sampling)
-            shifted += model
-            samplings[g] = sampling
-        shifts[g] = shifted
-    from_shift, sampled = Covariance.of_blocks(shifts), Covariance.of_blocks(samplings)
-    from_target = base.target_covariance
-    estimates = request.estimates.ravel()
-    df = spread.df if spread is not None and between > 0 else np.inf
-    source = "the misfit of label shift" if between == 0 else "how much the training groups differ"
-    return replace(
-        base,
-        covariance=base.covariance.scaled(~replaced) + from_shift + sampled,
-        training_variance=base.training_variance * ~replaced + from_shift.diagonal(),
-        intervals=ShiftIntervals(base.intervals, replaced, estimates, np.sqrt(variances), df),
-        sources=(*base.sources, source),
-        notes=(IN_TRAINING_PART, *base.notes),
-        centres=None if base.centres is None else np.where(replaced, estimates, base.centres),
-        target_covariance=from_target and from_target.scaled(~replaced) + sampled,
-    )
+                own *= parts[g] * (1 if groups is None else groups.scale**2)
+                from_shift[g] = _in_shares(own, correlation, shares)
+                from_target[g] = drawn[g] * multinomial(shares)
+                variances[g] = own + drawn[g] / 4
+            if novelty is not None and marked[g].any():
+                novel[g] = novelty.lower_bound(marked[g].sum(), shares, found.noise[g])
+            if novel[g] > 0:
+                shift = _without(shares, marked[g] / marked[g].sum(), novel[g]) - shares
+                from_shift[g] += np.outer(shift, shift)
+                variances[g] += (angles(shares + shift) - angles(shares)) ** 2
+        return cls(found, novel, from_shift, from_target, variances)
+
+    def added_to(self, base: Uncertainty, request: Request) -> Uncertainty:
+        """`base` holds under label shift. It is kept as far as each group fits that."""
+        if not self.variances.any():
+            return base
+        estimates = request.estimates.ravel()
+        replaced = np.repeat(self.judgement.weight, request.estimates.shape[1])
+        from_shift, sampled = map(Covariance.of_blocks, (self.from_shift, self.from_target))
+        errors, kept = np.sqrt(self.variances.ravel()), 1 - replaced
+        from_target, centres = base.target_covariance, base.centres
+        return replace(
+            base,
+            covariance=base.covariance.scaled(kept) + from_shift + sampled,
+            training_variance=base.training_variance * kept**2 + from_shift.diagonal(),
+            intervals=ShiftIntervals(base.intervals, replaced, estimates, errors, DF),
+            sources=(*base.sources, "how a new site can differ"),
+            notes=(IN_TRAINING_PART, *base.notes),
+            centres=None if centres is None else kept * centres + replaced * estimates,
+            target_covariance=from_target and from_target.scaled(kept) + sampled,
+        )
 
 
-def _sampling(request: Request, g: int, shift_error: ShiftError) -> Floats:
-    """Of the rows' unknown classes and, for a population, of which rows were drawn."""
-    covariance = shift_error.covariance(0, request.sizes[g])
-    if request.estimand == "sample":
-        return covariance
-    design, members = request.target.design, request.target.members[g]
-    influence = np.zeros((len(design), len(shift_error.mean)))
-    influence[members] = (shift_error.posteriors - shift_error.mean) / design.weights[members].sum()
-    return covariance + design.covariance(influence).dense()
+def _means(rule: Rule, request: Request) -> Floats:
+    if request.means is not None:
+        return request.means
+    groups = zip(request.group_rows, request.target.group_designs, strict=True)
+    return np.array([rule.sums(rows, own.weights / own.weights.sum()) for rows, own in groups])
+
+
+def _in_shares(variances: Floats, correlation: Floats, shares: Floats) -> Floats:
+    """From variances in angles, to a covariance of shares that still add up to one."""
+    errors = np.sqrt(variances * (4 * shares * (1 - shares) + np.minimum(2 * variances, 1)))
+    centring = np.eye(len(shares)) - errors[:, None] / errors.sum()
+    return centring @ (correlation * np.outer(errors, errors)) @ centring.T
+
+
+def _without(shares: Floats, counted: Floats, fraction: float) -> Floats:
+    """The shares among the other rows, if a `fraction` of the rows was `counted` in this way."""
+    rest = np.maximum(shares - min(fraction, 0.5) * counted, 0)
+    return rest / rest.sum()

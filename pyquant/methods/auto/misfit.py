@@ -1,147 +1,110 @@
-"""How far a sample's mean lies from every mixture of the training classes."""
+"""The test of label shift, from sums over rows, so that any batch of samples can take it."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse, special
+from scipy import sparse, special
 
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.design.labelled import Labelled
-from pyquant.design.samples import Samples
+from pyquant.design.samples import indicator_rows
+from pyquant.inference.diagnostics import ClassProfiles
 
-MAX_COLUMNS = 128  # those of a wider table are added up, with random signs, into this many
-CLIP = 10.0  # standard deviations; beyond it one outlier would be the whole misfit
-LEVEL = 0.01  # misfit counts only past this upper tail of what chance gives
-WHITENING_RIDGE = 0.01
-RELEVANCE_RIDGE = 0.1
+BUCKETS = 1024  # with these, the variance due to repeated rows is known to about 4%
+
+
+def centred(profiles: ClassProfiles, columns: Floats) -> Floats:
+    """In the units of the `profiles`, about the classes' average."""
+    return profiles.standardised(columns) - profiles.means.mean(axis=0)
+
+
+def with_lengths(profiles: ClassProfiles, values: Floats) -> Floats:
+    """Each row's residual, whose mean is zero in every mixture, and its squared length."""
+    residuals = values @ profiles.blind
+    return np.column_stack([residuals, np.einsum("ij,ij->i", residuals, residuals)])
 
 
 @dataclass(frozen=True, eq=False)
-class MisfitMeasure:
-    """Gives each row a residual whose mean is zero in every class, hence in every mixture.
+class Misfit:
+    """The distance that the summary reports, for one set of columns. `margin` is its allowance."""
 
-    Attributes
-    ----------
-    buckets, signs : (features,)
-        The column to which each feature is added, and its sign.
-    centre, scale : (columns,)
-        Standardise the columns.
-    origin, projection : (columns,) and (columns, directions)
-        Take standardised columns to residuals.
-    unseen_variance : float
-        The variance, on the residuals' scale, along directions in which mixtures differ.
-    df : float
-        The degrees of freedom of the squared length of a mean residual.
-    coincidences : (classes,)
-        The chance that two training rows of a class are identical.
-    """
-
-    buckets: Ints
-    signs: Floats
-    centre: Floats
-    scale: Floats
-    origin: Floats
-    projection: Floats
-    unseen_variance: float
+    profiles: ClassProfiles
+    margin: float
     df: float
-    coincidences: Floats
 
     @classmethod
-    def learn(cls, data: Labelled, *, weigh_by_relevance: bool) -> Self:
-        """From the columns `data.X`. Relevance is a column's slope in a regression of the class."""
-        rng, width = np.random.default_rng(0), data.X.shape[1]
-        buckets, signs = rng.permutation(width) % MAX_COLUMNS, rng.choice([-1.0, 1.0], width)
-        columns, weights = _add_up(data.X, buckets, signs), data.weights / len(data)
-        centre = weights @ columns
-        scale = np.sqrt(weights @ (columns - centre) ** 2)
-        scale = np.where(scale > 1e-9 * np.maximum(abs(centre), 1e-6), scale, np.inf)
-        values = np.clip((columns - centre) / scale, -CLIP, CLIP)
-        means = data.class_means(values)
-        within, identity = _products(values - means[data.labels], weights), np.eye(len(centre))
-        origin, ridged = means.mean(axis=0), within + WHITENING_RIDGE * identity
-        variances, axes = linalg.eigh(ridged)
-        whitening = axes / np.sqrt(variances)
-        projection = whitening @ linalg.null_space((means - origin) @ whitening, 1e-8)
-        unseen = 0.0
-        if weigh_by_relevance:
-            total = _products(values, weights) + RELEVANCE_RIDGE * identity
-            cross = (means - data.shares @ means).T * data.shares
-            relevance = np.linalg.norm(np.linalg.solve(total, cross), axis=1)
-            # What generalised least squares leaves of each column, times the column's relevance.
-            projection = projection @ projection.T @ ridged * relevance
-            unseen = relevance**2 @ within.diagonal() - np.trace(projection.T @ within @ projection)
-        covariance = projection.T @ within @ projection
-        if not covariance.trace() > 1e-9 * ((projection**2).sum() + unseen):  # only rounding
-            projection, covariance = projection[:, :0], np.ones((1, 1))
-        df = covariance.trace() ** 2 / (covariance**2).sum()
-        chances = _coincidences(_fingerprints(columns), data)
-        return cls(
-            buckets, signs, centre, scale, origin, projection, max(unseen, 0.0), float(df), chances
+    def of(cls, profiles: ClassProfiles, margin: float, shares: Floats) -> Self:
+        """`df` is that of a mean residual's squared length, and zero if nothing can be tested."""
+        # The whitening had a ridge r, so the residuals' covariance is I − r B'B. Its trace gives r.
+        squares, trace = (
+            np.linalg.svd(profiles.blind, compute_uv=False) ** 2,
+            shares @ profiles.spread,
         )
-
-    @property
-    def is_blind(self) -> bool:
-        """Whether every mean is that of some mixture."""
-        return self.projection.shape[1] == 0
+        if not trace > 1e-9:
+            return cls(profiles, margin, 0.0)
+        variances = np.maximum(1 - (len(squares) - trace) * squares / squares.sum(), 1e-12)
+        return cls(profiles, margin, variances.sum() ** 2 / (variances @ variances))
 
     @property
     def width(self) -> int:
-        return self.projection.shape[1] + 2
+        return self.profiles.blind.shape[1] + 1
 
-    def __call__(self, features: Matrix) -> Floats:
-        """For each row: a number that only its copies share, |residual|², and the residual."""
-        columns = _add_up(features, self.buckets, self.signs)
-        values = np.clip((columns - self.centre) / self.scale, -CLIP, CLIP)
-        residuals = (values - self.origin) @ self.projection
-        return np.column_stack([_fingerprints(columns), (residuals**2).sum(axis=1), residuals])
+    def test(self, means: Floats, shares: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        """From samples' means of `with_lengths`, whose variance is `noise` times a row's.
 
-    def row_variance(self, readings: Floats, samples: Samples, shares: Floats) -> Floats:
-        """The variance of each sample's mean over that of one row: 1/n, or more if rows repeat.
-
-        Repeats count as copies only well beyond those that training shows by coincidence.
+        Gives the squared offset beyond chance, in row variances, and the chance of one as large.
         """
-        prints = readings[:, 0]
-        entries = np.tile(prints, len(samples)) if samples.rows is None else prints[samples.rows]
-        weights = np.ones(samples.entries) if samples.weights is None else samples.weights.copy()
-        merged = sparse.csr_array((weights, pd.factorize(entries)[0], samples.offsets.copy()))
-        merged.sum_duplicates()
-        alike = merged.power(2).sum(axis=1) / merged.sum(axis=1) ** 2
-        return np.maximum(alike - 2 * shares @ self.coincidences, 1 / samples.sizes)
-
-    def misfit(self, means: Floats, noise: Floats) -> Floats:
-        """From samples' mean readings: 1 + the squared offset that chance does not explain.
-
-        It is in units of `noise`, the variance of a mean over that of one row. The offset seen in
-        the residuals is taken to be typical of the directions in which none can be seen.
-        """
-        chance = means[:, 1] * special.chdtri(self.df, LEVEL) / self.df
-        excess = np.maximum((means[:, 2:] ** 2).sum(axis=1) / noise - chance, 0)
-        return 1 + excess / (means[:, 1] + self.unseen_variance + 1e-300)
+        profiles, lengths = self.profiles, means[:, -1]
+        seen = (means[:, :-1] ** 2).sum(axis=1)
+        from_training = ((shares @ profiles.mean_covariance) * shares).sum(axis=1)
+        in_training = np.maximum(shares @ profiles.spread, 1e-12)
+        spread = np.maximum(lengths, in_training)
+        chance = spread * (noise + from_training / in_training)
+        df, tested = self.df, lengths > 1e-12
+        pvalues = special.chdtrc(df, df * seen / (chance + self.margin**2))
+        return np.maximum(seen - chance, 0) / spread * tested, np.where(tested, pvalues, 1)
 
 
-def _add_up(features: Matrix, buckets: Ints, signs: Floats) -> Floats:
-    columns = features @ sparse.csr_array((signs, buckets, np.arange(len(buckets) + 1)))
-    return columns.toarray() if sparse.issparse(columns) else np.ascontiguousarray(columns)
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """Repeated rows raise the variance of a mean, which must not be taken for misfit.
+
+    They are counted by a sketch that adds up over chunks (Alon, Matias and Szegedy 1999).
+    `coincidences` are each class's chance that two training rows get the same scores.
+    """
+
+    coincidences: Floats
+
+    @classmethod
+    def learn(cls, validation: Labelled) -> Self:
+        weights, labels = validation.within_class_weights, validation.labels
+        codes = pd.factorize(_fingerprints(validation.X, 0))[0]
+        merged = sparse.csr_array((weights, (labels, codes)))
+        own = np.bincount(labels, weights**2)
+        return cls(np.maximum(merged.power(2).sum(axis=1) - own, 0) / np.maximum(1 - own, 1e-9))
+
+    @staticmethod
+    def codes(posteriors: Floats, lengths: Floats) -> Floats:
+        """A bucket and a sign for each row, which its copies share."""
+        hashes = pd.util.hash_array(_fingerprints(posteriors, lengths))
+        return (hashes % np.uint64(2 * BUCKETS)).astype(float)
+
+    @staticmethod
+    def sketches(codes: Floats) -> Matrix:
+        """Each row's sign, in the column of its bucket."""
+        signs, buckets = np.divmod(codes.astype(np.int32), BUCKETS)
+        rows = indicator_rows(buckets, BUCKETS)
+        rows.data -= 2 * signs
+        return rows
+
+    def noise(self, sketches: Floats, sizes: Floats, shares: Floats) -> Floats:
+        """The variance of each sample's mean over that of one row: 1/n, or more if rows repeat."""
+        return np.maximum((sketches**2).sum(axis=1) - 2 * shares @ self.coincidences, 1 / sizes)
 
 
-def _products(values: Floats, weights: Floats) -> Floats:
-    return (values.T * weights) @ values
-
-
-def _fingerprints(columns: Floats) -> Floats:
-    """Hashes that a float holds exactly. Rounding first hides noise in a classifier's last bits."""
-    with np.errstate(over="ignore"):
-        bits = (columns.astype(np.float32) + np.float32(0)).view(np.uint32)
-    hashes = np.zeros(len(bits), dtype=np.uint64)
-    for column in bits.T:
-        hashes = pd.util.hash_array(hashes + column)
-    return (hashes >> np.uint64(12)).astype(float)
-
-
-def _coincidences(fingerprints: Floats, data: Labelled) -> Floats:
-    weights, codes = data.within_class_weights, pd.factorize(fingerprints)[0]
-    merged = sparse.csr_array((weights, (data.labels, codes)))
-    own = np.bincount(data.labels, weights**2)
-    return np.maximum(merged.power(2).sum(axis=1) - own, 0) / np.maximum(1 - own, 1e-9)
+def _fingerprints(posteriors: Floats, lengths: Floats | float) -> Ints:
+    """Single precision hides the noise in a classifier's last bits."""
+    mixed = np.log(posteriors) @ np.sqrt(np.arange(2, posteriors.shape[1] + 2)) - lengths
+    return mixed.astype(np.float32).view(np.uint32).astype(np.uint64)

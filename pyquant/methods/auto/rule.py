@@ -1,6 +1,8 @@
-"""`Auto`'s estimate: the likelihood of label shift, held back by a prior that grows with misfit."""
+"""`Auto`'s estimate: the full correction, or a new site's, as far as the target is one."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,88 +10,151 @@ import numpy as np
 from pyquant._typing import Floats
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.methods.auto.misfit import MisfitMeasure
-from pyquant.methods.likelihood import solve_with_prior
+from pyquant.inference.shift import ScoreCheck
+from pyquant.methods.auto.misfit import BUCKETS, Copies, Misfit, centred, with_lengths
+from pyquant.methods.auto.scorer import AutoScorer, in_blocks
+from pyquant.methods.auto.sites import NEAR, SiteModel
 
-SHARPNESS = 2  # the power of the probabilities in the count: 1 is PCC, and infinity CC
-BALANCING_STEPS = 200
+# The p-values of the test of label shift between which the target comes to count as a new site.
+SUSPECT, CERTAIN = 0.1, 0.001
+# A site's effect is expected to be EFFECT × b / √(b + SLIGHT) for a squared misfit b.
+EFFECT, SLIGHT = 1.4, 0.002
+PRIOR_GROUPS = 3  # what that expectation is worth beside training groups
+NEGLIGIBLE = 0.3  # of the sampling variance: a groups' effect of this size counts by half
+
+# From the rows of each class that a Dirichlet prior adds to each sample, to the likelihood's mode.
+Maximise = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
-class Correction:
-    """What the rule found, with a row for each sample.
+class Judgement:
+    """What the rule makes of samples' means, with a row for each sample.
 
     Attributes
     ----------
-    shares, counted, corrected : (samples, classes)
-        The estimate; the count that its prior is centred on; and the estimate if label shift held.
-    inflation : (samples,)
-        The factor by which repeated rows and the training rows' error raise a mean's variance.
-    misfit : (samples,)
-        The further factor that the sample's own mean shows. It is 1 if label shift fits.
-    prior_rows : (samples,)
-        How many rows the prior is worth.
+    counts : (samples, classes)
+        The mean posterior.
+    noise : (samples,)
+        The variance of a mean, from both sets of rows, over that of one row.
+    effect : (samples,)
+        The expected size of the site's effect on the scores, in the same units.
+    weight : (samples,)
+        How far the sample counts as a new site, from 0 to 1.
     """
 
-    shares: Floats
-    counted: Floats
-    corrected: Floats
-    inflation: Floats
-    misfit: Floats
-    prior_rows: Floats
+    counts: Floats
+    noise: Floats
+    effect: Floats
+    weight: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """`reference` are the shares to which the posteriors refer; `balance` scales the count.
+    """Its rows are class densities, the scorer's readings, the scores' residuals, and a code."""
 
-    `strength` multiplies the prior's rows. It is 1 unless training groups chose another.
-    """
-
-    reference: Floats
-    balance: Floats
-    class_sizes: Floats
-    probe: MisfitMeasure
-    strength: float = 1.0
+    validation: Labelled
+    scorer: AutoScorer
+    score_check: ScoreCheck | None
+    copies: Copies
+    misfits: list[tuple[Misfit, slice]]
 
     @classmethod
-    def learn(cls, validation: Labelled, probe: MisfitMeasure, strength: float = 1.0) -> Self:
-        """Scale the classes until the count of the held-out posteriors gives their true shares."""
-        powers, balance = validation.X**SHARPNESS, np.ones(validation.n_classes)
-        weights = validation.weights / len(validation)
-        for _ in range(BALANCING_STEPS):
-            counted = (weights / (powers @ balance)) @ powers * balance
-            if np.allclose(counted, validation.shares, rtol=1e-6, atol=0):
-                break
-            balance *= validation.shares / counted
-        return cls(validation.shares, balance, validation.class_sizes, probe, strength)
+    def learn(cls, validation: Labelled, scorer: AutoScorer, check: ScoreCheck | None) -> Self:
+        misfits, first = [], validation.n_classes + 1
+        for own, margin in ((scorer.check, 0), (check, check.margin if check else 0)):
+            if own is not None:
+                misfit = Misfit.of(own.profiles, margin, validation.shares)
+                misfits.append((misfit, slice(first, first := first + misfit.width)))
+        return cls(validation, scorer, check, Copies.learn(validation), misfits)
 
-    def trained_on(self, shares: Floats, fraction: float, probe: MisfitMeasure) -> Self:
-        """The rule that a `fraction` of the training rows, with other shares, would give."""
-        ratios = shares / self.reference
-        return replace(
-            self,
-            reference=shares,
-            balance=self.balance / ratios ** (SHARPNESS - 1),
-            class_sizes=np.maximum(self.class_sizes * ratios * fraction, 1),
-            probe=probe,
-        )
+    @property
+    def is_blind(self) -> bool:
+        """Whether every target is some mixture of the classes."""
+        return not self._tests
+
+    @cached_property
+    def sites(self) -> SiteModel:
+        groups = self.scorer.spread
+        return SiteModel.learn(self.validation, NEAR if groups is None else groups.near)
+
+    @cached_property
+    def _tests(self) -> list[tuple[Misfit, slice]]:
+        return [(misfit, at) for misfit, at in self.misfits if misfit.df > 0]
 
     def embed(self, scores: Floats) -> Floats:
-        """From posteriors and readings, side by side, to densities, votes and readings."""
-        posteriors, readings = np.hsplit(scores, [len(self.reference)])
-        votes = posteriors**SHARPNESS * self.balance
-        votes /= votes.sum(axis=1, keepdims=True)
-        return np.hstack([posteriors / self.reference, votes, readings])
+        return in_blocks(lambda rows: self._embed(scores[rows]), len(scores))
 
-    def judge(self, rows: Floats, samples: Samples) -> Correction:
-        k, sizes = len(self.reference), samples.sizes[:, None]
-        densities, means = np.ascontiguousarray(rows[:, :k]), samples.means(rows)
-        counted = (sizes * means[:, k : 2 * k] + self.reference) / (sizes + 1)
-        corrected = solve_with_prior(densities, samples, counted, k / 2)
-        noise = self.probe.row_variance(rows[:, 2 * k :], samples, corrected)
-        noise += corrected**2 @ (1 / self.class_sizes)
-        inflation, misfit = noise * samples.sizes, self.probe.misfit(means[:, 2 * k :], noise)
-        prior_rows = self.strength * k * inflation * (misfit**2 - 1 / 2)
-        shares = solve_with_prior(densities, samples, counted, prior_rows)
-        return Correction(shares, counted, corrected, inflation, misfit, prior_rows)
+    def _embed(self, scores: Floats) -> list[Floats]:
+        k = self.validation.n_classes
+        posteriors = np.ascontiguousarray(scores[:, :k])
+        parts = [posteriors / self.validation.shares, scores[:, k:]]
+        if (check := self.score_check) is not None:
+            parts.append(
+                with_lengths(check.profiles, centred(check.profiles, check.columns(posteriors)))
+            )
+        return [*parts, self.copies.codes(posteriors, scores[:, -1])[:, None]]
+
+    def means(self, rows: Floats, samples: Samples) -> Floats:
+        """What `judge` needs of each sample."""
+        return np.hstack([samples.means(self.copies.sketches(rows[:, -1])), samples.means(rows)])
+
+    def sums(self, rows: Floats, weights: Floats) -> Floats:
+        """Those of `means`, then of the squared densities, then of the novel rows' densities."""
+        k = self.validation.n_classes
+        densities, sketch = rows[:, :k], weights @ self.copies.sketches(rows[:, -1])
+        squares = np.einsum("i,ik,ik->k", weights, densities, densities)
+        return np.concatenate([sketch, weights @ rows, squares, (weights * rows[:, k]) @ densities])
+
+    def details(self, means: Floats) -> tuple[Floats, Floats]:
+        """From `sums` over the weights: the means of P(1 − P), and of P on novel rows alone."""
+        k, reference = self.validation.n_classes, self.validation.shares
+        counts = means[:, BUCKETS : BUCKETS + k] * reference
+        ambiguity = counts - means[:, -2 * k : -k] * reference**2
+        return ambiguity.clip(0), means[:, -k:] * reference
+
+    def judge(self, means: Floats, sizes: Floats) -> Judgement:
+        sketches, means = np.hsplit(means, [BUCKETS])
+        counts = means[:, : self.validation.n_classes] * self.validation.shares
+        # Rough shares, at which the sampling variances are taken.
+        shares = self.sites.shares(counts, 1 / sizes + 1 / len(self.validation), 0 * sizes)
+        from_target = self.copies.noise(sketches, sizes, shares)
+        noise = from_target + shares**2 @ (1 / self.validation.class_sizes)
+        misfit, pvalues = np.zeros(len(sizes)), np.ones(len(sizes))
+        for test, columns in self._tests:
+            excess, own = test.test(means[:, columns], shares, from_target)
+            misfit, pvalues = (
+                np.maximum(misfit, excess),
+                np.minimum(pvalues, own * len(self._tests)),
+            )
+        weight = np.log(SUSPECT / pvalues.clip(CERTAIN, SUSPECT)) / np.log(SUSPECT / CERTAIN)
+        effect = EFFECT * misfit / np.sqrt(misfit + SLIGHT)
+        if (groups := self.scorer.spread) is not None:
+            trust = 1 if self.is_blind else groups.count / (groups.count + PRIOR_GROUPS)
+            shown = trust * groups.effect
+            effect = (1 - trust) * weight * effect + shown
+            weight += (1 - weight) * shown / (shown + NEGLIGIBLE * noise)
+        return Judgement(counts, noise, effect, weight)
+
+    def _corrected(self, counts: Floats, sizes: Floats, maximise: Maximise) -> Floats:
+        """The full correction: the mean posterior at the mode of the label-shift likelihood.
+
+        The prior is worth a row for each class at the count, times the factor by which the
+        training rows' error raises a mean's variance.
+        """
+        sizes = sizes[:, None]
+        inflation = 1 + sizes * counts**2 @ (1 / self.validation.class_sizes)[:, None]
+        prior = counts.shape[1] * inflation * counts
+        mode = maximise(prior)
+        # At the mode, (n + m) p = Σ posteriors + the prior's rows.
+        shares = np.maximum(mode + (mode * prior.sum(axis=1, keepdims=True) - prior) / sizes, 0)
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def solve(self, means: Floats, sizes: Floats, maximise: Maximise) -> Floats:
+        found = self.judge(means, sizes)
+        shares, new = found.counts.copy(), found.weight > 0
+        if (found.weight < 1).any():
+            shares = self._corrected(found.counts, sizes, maximise)
+        if new.any():
+            at_site = self.sites.shares(found.counts[new], found.noise[new], found.effect[new])
+            shares[new] += found.weight[new, None] * (at_site - shares[new])
+        return shares

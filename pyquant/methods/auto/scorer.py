@@ -1,5 +1,6 @@
 """Everything that `Auto` learns at some cost, as plain data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,37 +11,40 @@ from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.features import TableEncoder
 from pyquant.design.labelled import Labelled
 from pyquant.errors import DataWarning, mute_warnings, warn
-from pyquant.methods.auto.errors import GroupSpread
+from pyquant.inference.shift import FeatureCheck, ShiftCheck, some_rows
 from pyquant.methods.auto.learners import Learners
-from pyquant.methods.auto.misfit import MisfitMeasure
+from pyquant.methods.auto.misfit import centred, with_lengths
+from pyquant.methods.auto.novelty import Novelty
+from pyquant.methods.auto.spread import GroupSpread
 from pyquant.scores.calibration import SMALLEST_PROBABILITY, Stack, centred_logs
 from pyquant.scores.precomputed import PrecomputedOutput
 from pyquant.scores.scorers import OutputScorer
 
 # Added before taking logarithms. A smooth model means its small probabilities; a vote of zero
 # means only "rare". A classifier of unknown kind enters the stack both ways.
-FLOORS = np.array([1e-6, 3e-3])
+FLOORS = (1e-6, 3e-3)
+ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True, eq=False)
 class AutoScorer:
-    """Gives each row's calibrated posterior, followed by the probe's readings.
+    """Gives each row's calibrated posterior, a mark if it is novel, and its features' residual.
 
     Attributes
     ----------
     encoder : TableEncoder or None
+        For the `Learners`.
+    check, novelty : FeatureCheck and Novelty, or None
         None if the rows are scores already, or only the user's classifier can read them.
-    probes_features : bool
-        If not, the probe reads the posteriors, and so tests the shape of their distribution.
     spread : GroupSpread or None
-        The error at training groups that were left out.
+        What training groups showed when they were left out.
     """
 
     encoder: TableEncoder | None
     classifier: Learners | OutputScorer
     stack: Stack
-    probe: MisfitMeasure
-    probes_features: bool
+    check: FeatureCheck | None = None
+    novelty: Novelty | None = None
     spread: GroupSpread | None = None
 
     @classmethod
@@ -52,20 +56,21 @@ class AutoScorer:
         validation: Labelled,
         outputs: Floats,
     ) -> tuple[Self, Labelled]:
-        """From the encoded training rows, and the classifier's `outputs` for `validation`.
+        """From the user's training rows, and the classifier's `outputs` for `validation`.
 
         The validation rows come back with their posteriors.
         """
         stack = Stack.learn(_logits(outputs), validation.labels, validation.weights)
-        posteriors = _posteriors(stack, outputs)
-        validation = validation.with_rows(posteriors)
-        probe = None if features is None else MisfitMeasure.learn(features, weigh_by_relevance=True)
-        if probe is not None and not probe.is_blind:
-            return cls(encoder, classifier, stack, probe, True), validation
-        probe = MisfitMeasure.learn(
-            validation.with_rows(_shape(posteriors)), weigh_by_relevance=False
-        )
-        return cls(encoder, classifier, stack, probe, False), validation
+        check, novelty = ShiftCheck.learn(features, None, cross_fitted=False).features, None
+        if features is not None and check is not None:
+            with mute_warnings():
+                some, profiles = some_rows(features), check.profiles
+                values = centred(profiles, check.columns(check.encoder.transform(some.X)))
+            coordinates = some.with_rows(values @ profiles.unmixing)
+            lengths = with_lengths(profiles, values)[:, -1]
+            novelty = Novelty.learn(coordinates, lengths, values.shape[1])
+        scorer = cls(encoder, classifier, stack, check, novelty)
+        return scorer, validation.with_rows(scorer.posteriors(outputs))
 
     @property
     def is_fixed(self) -> bool:
@@ -78,46 +83,56 @@ class AutoScorer:
         )
 
     def __call__(self, X: Table) -> Floats:
-        if isinstance(self.classifier, OutputScorer):
-            return self.scores(self.classifier(X), self._readable(X))
-        assert self.encoder is not None
-        features = self.encoder.transform(X)
-        return self.scores(self.classifier(features), features)
+        model = self.classifier
+        inputs = model(X) if self.encoder is None else self.encoder.transform(X)
+        checked = self._checked(X)
 
-    def scores(self, outputs: Floats, features: Matrix | None) -> Floats:
-        posteriors = self.posteriors(outputs)
-        probed = self.probed(posteriors, features)
-        if probed is None:  # as distinct rows with no residual
-            readings = np.arange(len(posteriors))[:, None] * np.eye(1, self.probe.width)
-            return np.hstack([posteriors, readings])
-        return np.hstack([posteriors, self.probe(probed)])
+        def score(rows: slice) -> list[Floats]:
+            outputs = inputs[rows] if self.encoder is None else model(inputs[rows])
+            own = None if checked is None else checked[rows]
+            return [self.posteriors(outputs), *self._readings(own, outputs.shape[-2])]
+
+        return in_blocks(score, inputs.shape[0])
 
     def posteriors(self, outputs: Floats) -> Floats:
-        return _posteriors(self.stack, outputs)
+        return np.maximum(self.stack.probabilities(_logits(outputs)), SMALLEST_PROBABILITY)
 
-    def probed(self, posteriors: Floats, features: Matrix | None) -> Matrix | None:
-        return features if self.probes_features else _shape(posteriors)
-
-    def _readable(self, X: Table) -> Matrix | None:
+    def _checked(self, X: Table) -> Matrix | None:
         """The features, unless the user's classifier accepts values that the encoder does not."""
-        if self.encoder is None or not self.probes_features:
-            return None
         try:
             with mute_warnings():
-                return self.encoder.transform(X)
+                return self.check and self.check.encoder.transform(X)
         except ValueError as error:
-            warn(f"Label shift could not be checked, and is assumed. {error}", DataWarning)
+            warn(f"The features could not be checked against label shift. {error}", DataWarning)
             return None
+
+    def _readings(self, encoded: Matrix | None, count: int) -> list[Floats]:
+        marks = np.zeros((count, 1))
+        if self.check is None:
+            return [marks]
+        profiles = self.check.profiles
+        if encoded is None:
+            return [marks, np.zeros((count, profiles.blind.shape[1] + 1))]
+        values = centred(profiles, self.check.columns(encoded))
+        residuals = with_lengths(profiles, values)
+        if self.novelty is not None:
+            marks[:, 0] = self.novelty(values @ profiles.unmixing, residuals[:, -1])
+        return [marks, residuals]
+
+
+def in_blocks(columns: Callable[[slice], list[Floats]], count: int) -> Floats:
+    """The `columns` of `count` rows side by side, with no temporary as large as the result."""
+    first = np.hstack(columns(slice(ROWS_AT_ONCE)))
+    whole = np.empty((count, first.shape[1]))
+    whole[:ROWS_AT_ONCE] = first
+    for start in range(ROWS_AT_ONCE, count, ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        np.concatenate(columns(rows), axis=1, out=whole[rows])
+    return whole
 
 
 def _logits(outputs: Floats) -> Floats:
-    """From the learners' two sets of probabilities, or from a classifier's one."""
-    return np.stack([centred_logs(member) for member in outputs + FLOORS[:, None, None]])
-
-
-def _posteriors(stack: Stack, outputs: Floats) -> Floats:
-    return np.maximum(stack.probabilities(_logits(outputs)), SMALLEST_PROBABILITY)
-
-
-def _shape(posteriors: Floats) -> Floats:
-    return np.hstack([posteriors, np.sqrt(posteriors)])
+    """From the `Learners`' outputs, or a classifier's. The kernel's enter as they are."""
+    members = [outputs] * 2 if outputs.ndim == 2 else list(outputs)
+    logs = [centred_logs(own + floor) for own, floor in zip(members, FLOORS, strict=False)]
+    return np.stack(logs + members[2:])
