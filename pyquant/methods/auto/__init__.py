@@ -89,47 +89,6 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
     _: KW_ONLY
     n_estimators: int = 200
 
-    def quantify(
-        self,
-        X: Any,
-        *,
-        labels: Any = None,
-        estimand: str = "population",
-        cov_type: str | None = None,
-        replicates: int | None = None,
-        diagnose: bool = True,
-        **design: Unpack[TargetDesign],
-    ) -> Result:
-        """The class shares of `X`, with standard errors and intervals.
-
-        Parameters
-        ----------
-        labels : sequence or column name
-            The true class of a random few of the rows, and missing (None or NaN) for the rest.
-            They are weighed against the estimate, and overrule it where the two conflict.
-            Within each group of `by`, every row must have had the same chance of a label.
-
-        The other parameters are those of `Quantifier.quantify`.
-        """
-        options: dict[str, Any] = {
-            "cov_type": cov_type,
-            "replicates": replicates,
-            "diagnose": diagnose,
-            **design,
-        }
-        if labels is None:
-            return super().quantify(X, estimand=estimand, **options)
-        self.check_fitted()
-        check_choice("estimand", estimand, ("population", "sample"))
-        X = as_table(X)
-        codes, target = read_labels(X, labels, self.classes_), Target.build(X, **design)
-        unlabelled = super().quantify(X, estimand="sample", **options)
-        with mute_warnings():  # they were raised just now
-            model = self.suited_to(X)
-            X, target = target.without(X, model.fitted_.blank(X))
-            densities = self.class_densities(model.fitted_.rows(X))
-        return combine_with_labels(unlabelled, densities, target, codes, estimand)
-
     def check_options(self) -> None:
         check_count("n_estimators", self.n_estimators, 10, MAX_TREES)
 
@@ -138,7 +97,7 @@ class Auto(LikelihoodQuantifier, ClassifierQuantifier):
         scorer, validation, read = fit(data, held_out)
         if data.groups is not None:
             groups = GroupValidation(scorer, read, self.seed_, self.n_jobs)
-            scorer = replace(scorer, spread=groups.spread(validation))
+            scorer = replace(scorer, spread=groups.spread(validation, data.X))
         return scorer, validation
 
     def _fit_own_learners(

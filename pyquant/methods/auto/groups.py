@@ -4,15 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.model_selection import GroupKFold
 
-from pyquant._typing import Floats
+from pyquant._typing import Floats, Ints, Table
 from pyquant.data.tables import take_rows
 from pyquant.design.labelled import Labelled
 from pyquant.errors import DataWarning, mute_warnings, warn
+from pyquant.inference.diagnostics import WARNING_LEVEL
+from pyquant.inference.shift import MAX_ROWS
 from pyquant.methods.auto.learners import Learners
+from pyquant.methods.auto.misfit import Misfit
 from pyquant.methods.auto.scorer import AutoScorer
-from pyquant.methods.auto.spread import GroupSpread
+from pyquant.methods.auto.spread import GroupSpread, largest_groups
 from pyquant.scores.classifiers import ClassifierOutput, fit_classifier
 from pyquant.scores.crossfit import Split
 
@@ -28,7 +32,8 @@ class GroupValidation:
     seed: int
     n_jobs: int | None
 
-    def spread(self, validation: Labelled) -> GroupSpread | None:
+    def spread(self, validation: Labelled, X: Table) -> GroupSpread | None:
+        """`X` holds the rows as the user gave them."""
         data, codes = self.data, pd.factorize(self.data.groups)[0]
         if codes.max() == 0:
             warn("groups has one value, so it cannot show how groups differ.", DataWarning)
@@ -46,7 +51,21 @@ class GroupValidation:
             warn("Each of groups is one class, so none can be left out to test it.", DataWarning)
             return None
         rows = posteriors[scored], data.labels[scored], data.design.take(scored), codes[scored]
-        return GroupSpread.measure(*rows, validation, self.seed)
+        return GroupSpread.measure(*rows, validation, self._features_differ(X, codes), self.seed)
+
+    def _features_differ(self, X: Table, codes: Ints) -> bool:
+        """Whether the groups fail the test of label shift, by Fisher's combination."""
+        data, check, pvalues = self.data, self.scorer.check, []
+        if check is None or not (misfit := Misfit.of(check.profiles, 0, data.shares)).df:
+            return False
+        for rows in largest_groups(codes, data.design):
+            design = data.design.take(rows := rows[:: len(rows) // MAX_ROWS + 1])
+            weights = design.weights / design.weights.sum()
+            means = weights @ self.scorer.residuals(take_rows(X, rows))
+            shares = np.bincount(data.labels[rows], weights, data.n_classes)
+            noise = np.array([1 / design.effective_size])
+            pvalues.append(misfit.test(means[None], shares[None], noise)[1][0] + 1e-300)
+        return bool(stats.combine_pvalues(pvalues).pvalue < WARNING_LEVEL)
 
     def _outputs(self, fold: Split, ratios: Floats) -> Floats:
         """For the fold's second part, and at the whole's shares, which the stack expects."""

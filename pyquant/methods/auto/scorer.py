@@ -97,6 +97,10 @@ class AutoScorer:
     def posteriors(self, outputs: Floats) -> Floats:
         return np.maximum(self.stack.probabilities(_logits(outputs)), SMALLEST_PROBABILITY)
 
+    def residuals(self, X: Table) -> Floats:
+        """Of the features, `with_lengths`."""
+        return self._readings(self._checked(X), X.shape[0])[-1]
+
     def _checked(self, X: Table) -> Matrix | None:
         """The features, unless the user's classifier accepts values that the encoder does not."""
         try:

@@ -53,6 +53,7 @@ class GroupSpread:
         design: Design,
         codes: Ints,
         validation: Labelled,
+        features_differ: bool,
         seed: int,
     ) -> Self:
         """From each row's posterior by a classifier that has not seen its group, in `codes`."""
@@ -61,17 +62,18 @@ class GroupSpread:
         residuals = posteriors - means[labels]
         within = within_covariance(residuals, weights, reference)[:-1, :-1]
         whitened = linalg.solve_triangular(linalg.cholesky(within), residuals[:, :-1].T, "T").T
-        members = pd.Series(codes).groupby(codes).indices.values()
         groups = [
             LeftOutGroup(posteriors[rows], whitened[rows], labels[rows], design.take(rows))
-            for rows in sorted(members, key=len, reverse=True)[:MAX_GROUPS]
-            if design.weights[rows].any()
+            for rows in largest_groups(codes, design)
         ]
         sizes = np.array([group.design.effective_size for group in groups])
         trust = 1 / (1 / sizes + TYPICAL_EFFECT) ** 2
         trust /= trust.sum()
         df = len(reference) - 1
-        effect = EFFECT_FACTOR * max(trust @ [group.effect() for group in groups], 0)
+        effects, noises = np.array([group.effect() for group in groups]).T
+        # A small effect is lost in the scores' noise, but counts if the features show there is one.
+        least = 0 if features_differ else 2 * np.sqrt(2 / df * trust**2 @ noises**2)
+        effect = EFFECT_FACTOR * trust @ effects if trust @ effects > least else 0
         gaps = (np.array([group.shares for group in groups]) - reference) ** 2 @ (1 / reference)
         near = (NEAR + max(trust @ (gaps / df - 1 / sizes), 0)) / 2
         spread = cls(len(groups), float(1 / (trust @ trust)), float(effect), 0.0, float(near))
@@ -116,8 +118,8 @@ class LeftOutGroup:
         totals = np.bincount(self.labels, self.design.weights, self.posteriors.shape[1])
         return totals / totals.sum()
 
-    def effect(self) -> float:
-        """Its squared effect beyond chance: the mean of that as it is, and with classes even."""
+    def effect(self) -> Floats:
+        """Its squared effect beyond chance, and that chance: as it is, and with classes even."""
         design, parts = self.design, []
         rows = self.shares[self.labels] * design.effective_size
         for scales in (np.ones(len(rows)), 1 / (rows + RARE)):
@@ -126,8 +128,8 @@ class LeftOutGroup:
                 (scales / total) ** 2 * design.squared_weights @ (self.whitened**2).mean(axis=1)
             )
             seen = (((scales * design.weights / total) @ self.whitened) ** 2).mean()
-            parts.append(seen - chance)
-        return float(np.mean(parts))
+            parts.append((seen - chance, chance))
+        return np.mean(parts, axis=0)
 
     def thinned(self, rng: np.random.Generator, count: int) -> Floats:
         """Shares drawn uniformly, as far as half of its rows can have them."""
@@ -143,6 +145,13 @@ class LeftOutGroup:
             weights @ (rows * (1 - rows)),
             scales**2 @ self.design.squared_weights,
         )
+
+
+def largest_groups(codes: Ints, design: Design) -> list[Ints]:
+    """The rows of each that have any weight."""
+    rows = np.flatnonzero(design.weights)
+    members = pd.Series(rows).groupby(codes[rows]).indices.values()
+    return [rows[own] for own in sorted(members, key=len, reverse=True)[:MAX_GROUPS]]
 
 
 def _class_means(values: Floats, labels: Ints, weights: Floats, k: int) -> Floats:
