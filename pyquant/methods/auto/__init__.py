@@ -3,27 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
 from functools import partial
-from typing import Any, Unpack
 
 import numpy as np
 
 from pyquant._typing import Floats, Matrix, Table
-from pyquant.data.checks import check_choice, check_count
+from pyquant.data.checks import check_count
 from pyquant.data.features import TableEncoder
 from pyquant.data.parameters import with_options
-from pyquant.data.tables import as_table
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
-from pyquant.design.target import Target, TargetDesign
 from pyquant.equation import Traits
-from pyquant.errors import mute_warnings
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.inference.shift import MAX_CLASSES, ShiftCheck
 from pyquant.inference.strategies import Allowance
 from pyquant.matching.problems import solve_likelihood
 from pyquant.methods.auto.errors import Doubts
 from pyquant.methods.auto.groups import GroupValidation
-from pyquant.methods.auto.labels import combine_with_labels, read_labels
 from pyquant.methods.auto.learners import Learners
 from pyquant.methods.auto.misfit import BUCKETS
 from pyquant.methods.auto.notes import explain
@@ -31,7 +26,6 @@ from pyquant.methods.auto.rule import Rule
 from pyquant.methods.auto.scorer import AutoScorer
 from pyquant.methods.base import ClassifierQuantifier
 from pyquant.methods.likelihood import LikelihoodQuantifier
-from pyquant.results.result import Result
 from pyquant.scores.scorers import OutputScorer, Scorer, is_precomputed
 from pyquant.streaming.likelihood import Likelihood
 

@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold
 from pyquant._typing import Floats, Ints, Table
 from pyquant.data.tables import take_rows
 from pyquant.design.labelled import Labelled
+from pyquant.design.samples import indicator_rows
 from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.inference.diagnostics import WARNING_LEVEL
 from pyquant.inference.shift import MAX_ROWS
@@ -62,7 +63,7 @@ class GroupValidation:
             design = data.design.take(rows := rows[:: len(rows) // MAX_ROWS + 1])
             weights = design.weights / design.weights.sum()
             means = weights @ self.scorer.residuals(take_rows(X, rows))
-            shares = np.bincount(data.labels[rows], weights, data.n_classes)
+            shares = weights @ indicator_rows(data.labels[rows], data.n_classes)
             noise = np.array([1 / design.effective_size])
             pvalues.append(misfit.test(means[None], shares[None], noise)[1][0] + 1e-300)
         return bool(stats.combine_pvalues(pvalues).pvalue < WARNING_LEVEL)
