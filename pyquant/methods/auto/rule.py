@@ -88,10 +88,8 @@ class Rule:
         k = self.validation.n_classes
         posteriors = np.ascontiguousarray(scores[:, :k])
         parts = [posteriors / self.validation.shares, scores[:, k:]]
-        if (check := self.score_check) is not None:
-            parts.append(
-                with_lengths(check.profiles, centred(check.profiles, check.columns(posteriors)))
-            )
+        for profiles, values, _ in self.score_check.columns(posteriors) if self.score_check else ():
+            parts.append(with_lengths(profiles, centred(profiles, values)))
         return [*parts, self.copies.codes(posteriors, scores[:, -1])[:, None]]
 
     def means(self, rows: Floats, samples: Samples) -> Floats:

@@ -65,7 +65,7 @@ class AutoScorer:
         if features is not None and check is not None:
             with mute_warnings():
                 some, profiles = some_rows(features), check.profiles
-                values = centred(profiles, check.columns(check.encoder.transform(some.X)))
+                values = centred(profiles, check.values(check.encoder.transform(some.X)))
             coordinates = some.with_rows(values @ profiles.unmixing)
             lengths = with_lengths(profiles, values)[:, -1]
             novelty = Novelty.learn(coordinates, lengths, values.shape[1])
@@ -117,7 +117,7 @@ class AutoScorer:
         profiles = self.check.profiles
         if encoded is None:
             return [marks, np.zeros((count, profiles.blind.shape[1] + 1))]
-        values = centred(profiles, self.check.columns(encoded))
+        values = centred(profiles, self.check.values(encoded))
         residuals = with_lengths(profiles, values)
         if self.novelty is not None:
             marks[:, 0] = self.novelty(values @ profiles.unmixing, residuals[:, -1])
