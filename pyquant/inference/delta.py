@@ -92,6 +92,13 @@ def training_covariance(
     return design.covariance(values).mixed(shares) if by_mixing else design.covariance(values, k)
 
 
+def design_effects(request: Request) -> Floats:
+    """Each group's variance under the target's design, over that of independent rows."""
+    covariance, independent, _ = _target_spread(request, linearise(request))
+    variances = covariance.diagonal().reshape(independent.shape)
+    return _ratio(variances.sum(axis=1), independent.sum(axis=1), float(request.sizes.max()))
+
+
 def _target_spread(request: Request, groups: list[Linearisation]) -> TargetSpread:
     k = request.training.n_classes
     if request.estimand == "sample":

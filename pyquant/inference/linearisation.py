@@ -88,7 +88,7 @@ def _times(values: Floats, inverse: Floats | None) -> Floats:
 def can_linearise(request: Request) -> bool:
     """Whether there are held-out outputs, and `moments` to read them."""
     equation = request.equation
-    linear = "delta" in equation.cov_types() or not equation.resamples_training()
+    linear = not equation.resamples_training() or "delta" in equation.cov_types()
     return linear and request.training.X is not None
 
 

@@ -42,7 +42,7 @@ class FeatureCheck:
     def learn(cls, data: Labelled) -> Self | None:
         try:
             data = data.with_rows(without_identifiers(data.X))
-            encoder = TableEncoder(scale=False).fit(data.X)
+            encoder = TableEncoder(scale=False).fit(data.X).sparse_if_wide()
         except (ValueError, TypeError):  # images, say, which only the user's classifier can read
             return None
         columns = encoder.transform(data.X)
@@ -52,12 +52,15 @@ class FeatureCheck:
         profiles = ClassProfiles.learn(data.with_rows(_dense(columns[:, chosen])), names)
         return cls(encoder, chosen, profiles)
 
+    def values(self, encoded: Matrix) -> Floats:
+        return _dense(encoded[:, self.chosen])
+
     def columns(self, X: Table) -> Columns:
         try:
             columns = self.encoder.transform(X)
         except ValueError:  # the user's classifier accepts values that our encoder does not
             return []
-        return [(self.profiles, _dense(columns[:, self.chosen]), 0)]
+        return [(self.profiles, self.values(columns), 0)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +101,8 @@ class ShiftCheck:
         margin = CROSS_FITTING_MARGIN * cross_fitted
         with mute_warnings():
             return cls(
-                None if features is None else FeatureCheck.learn(_some_rows(features)),
-                None if scores is None else ScoreCheck.learn(_some_rows(scores), margin),
+                None if features is None else FeatureCheck.learn(some_rows(features)),
+                None if scores is None else ScoreCheck.learn(some_rows(scores), margin),
             )
 
     def columns(self, X: Table, scores: Matrix) -> Columns:
@@ -134,7 +137,7 @@ def _dense(values: Matrix) -> Floats:
     return values.toarray() if sparse.issparse(values) else values
 
 
-def _some_rows(data: Labelled) -> Labelled:
+def some_rows(data: Labelled) -> Labelled:
     """At most about `MAX_ROWS`, thinning only the large classes."""
     if len(data) <= MAX_ROWS:
         return data

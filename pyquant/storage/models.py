@@ -16,6 +16,7 @@ from pyquant.storage import StorageWarning, basics, estimators
 from pyquant.storage.archive import ArchiveReader, ArchiveWriter
 from pyquant.storage.estimators import Storable
 from pyquant.storage.foreign import ForeignError
+from pyquant.storage.migrations import migrate
 from pyquant.storage.records import MODEL_RECORDS
 from pyquant.storage.tree import Kind, check_header, header, unreadable
 
@@ -84,6 +85,6 @@ def _rebuild(document: dict[str, Any], reader: ArchiveReader) -> Any:
         parts = {name: reader.value(node) for name, node in document["fit"].items()}
     model = estimators.estimator(document["method"], parameters, reader.trusted)
     with mute_warnings():  # those of the fit were saved
-        model.restore(parts)
+        model.restore(migrate("fit", parts, reader.version))
     model.warnings_ = (*parts["warnings"], *raised)
     return model

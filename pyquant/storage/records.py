@@ -111,23 +111,24 @@ MODEL_RECORDS = [
     Record(
         "auto",
         "methods.auto.scorer.AutoScorer",
-        "encoder classifier stack probe probes_features spread",
+        "encoder classifier stack check novelty spread",
     ),
-    Record("learners", "methods.auto.learners.Learners", "linear forest"),
+    Record("learners", "methods.auto.learners.Learners", "linear forest kernel"),
+    Record(
+        "kernel_ridge",
+        "scores.kernel_ridge.KernelRidge",
+        "frequencies phases coefficients intercepts penalty",
+    ),
     Record("linear", "scores.linear.Logistic", "coefficients intercepts inverse_penalty"),
     Record(
         "forest", "scores.forest.Forest", "roots columns thresholds links labels shares n_classes"
     ),
     Record("stack", "scores.calibration.Stack", "slopes intercepts"),
-    Record(
-        "probe",
-        "methods.auto.misfit.MisfitMeasure",
-        "buckets signs centre scale origin projection unseen_variance df coincidences",
-    ),
+    Record("novelty", "methods.auto.novelty.Novelty", "whitening centres limit rates"),
     Record(
         "group_spread",
-        "methods.auto.errors.GroupSpread",
-        "variance df n_groups mean_error strength",
+        "methods.auto.spread.GroupSpread",
+        "n_groups count effect mean_error near scale",
     ),
 ]
 

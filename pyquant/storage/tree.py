@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyquant import __version__
-from pyquant.storage.migrations import migrate
+from pyquant.storage.migrations import migrate, unused_fields
 
 PLAIN_DTYPES = "biufUMm"
 
@@ -117,7 +117,8 @@ class Reader:
     def record(self, node: dict[str, Any]) -> Any:
         if node["type"] not in self.kinds:
             raise NewerFormatError(f"the type {node['type']!r}")
-        parts = {name: self.value(part) for name, part in node.items() if name != "type"}
+        skipped = {"type", *unused_fields(node["type"], self.version)}
+        parts = {name: self.value(part) for name, part in node.items() if name not in skipped}
         return self.kinds[node["type"]].build(**migrate(node["type"], parts, self.version))
 
     def array(self, node: dict[str, Any]) -> np.ndarray:

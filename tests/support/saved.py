@@ -75,6 +75,11 @@ SPECIAL = {
         lambda *_: pq.Auto(cv=2, n_estimators=10),
         {"groups": np.arange(120) % 3},
     ),
+    "new-site": (
+        "mixed",
+        lambda *_: pq.Auto(cv=2, n_estimators=10),
+        {"groups": np.arange(120) % 3},
+    ),
     "survey": (
         "mixed",
         lambda *_: pq.PACC(cv=GroupKFold(3)),
