@@ -78,6 +78,18 @@ cdef void add_rows(
             add_scaled(sums, features.values + row * width, weight, width)
 
 
+cdef void add_sparse_rows(
+    Features features, const SampleView* view, Py_ssize_t sample, double* out, double* mass
+) noexcept nogil:
+    """Rows that count once, without classes."""
+    cdef Py_ssize_t entry, j, row
+    for entry in range(view.offsets[sample], view.offsets[sample + 1]):
+        row = view.rows[entry]
+        for j in range(features.starts[row], features.starts[row + 1]):
+            out[features.columns[j]] += features.values[j]
+    mass[0] = view.offsets[sample + 1] - view.offsets[sample]
+
+
 cdef object means(Features features, samples, const int64_t[::1] labels, int classes, int threads):
     cdef SampleView view = view_of(samples, features.height)
     if labels is not None and (labels.shape[0] != features.height or not within(labels, 0, classes)):
@@ -93,6 +105,8 @@ cdef object means(Features features, samples, const int64_t[::1] labels, int cla
     for s in prange(view.count, nogil=True, num_threads=threads, schedule="static"):
         if plain:
             add_dense_rows(features, &view, s, &out[s, 0, 0], &mass[s, 0, 0])
+        elif label_of == NULL and view.rows != NULL and view.weights == NULL:
+            add_sparse_rows(features, &view, s, &out[s, 0, 0], &mass[s, 0, 0])
         else:
             add_rows(features, &view, s, label_of, &out[s, 0, 0], &mass[s, 0, 0])
     result /= masses

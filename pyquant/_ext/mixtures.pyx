@@ -3,6 +3,7 @@
 import numpy as np
 
 from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from .bounds cimport rises_within
@@ -17,6 +18,20 @@ from .samples cimport SampleView, row_at, view_of, weight_at
 cdef extern from "products.h" nogil:
     void gather_columns(double* out, Py_ssize_t stride, const double* values, const int64_t* rows,
                         Py_ssize_t n, Py_ssize_t k) noexcept
+
+
+cdef extern from "diagonal.h" nogil:
+    enum:
+        DIAGONAL_CLASSES
+    const double EXACT_GAP
+    ctypedef struct Sample:
+        const double* table
+        const int64_t* rows
+        const double* weights
+        const double* prior
+        Py_ssize_t k, n
+    Py_ssize_t diagonal_workspace(Py_ssize_t k, Py_ssize_t n) noexcept
+    double climb_diagonally(const Sample* sample, double* best, double* workspace) noexcept
 
 
 DIVERGENCES = {
@@ -63,7 +78,7 @@ def match_histograms(
     cdef double[:, ::1] out = shares, workspace = aligned_rows(threads, newton_workspace(k, n))
     cdef unsigned char[::1] status = converged
     cdef Mixture mixture = Mixture(
-        DIVERGENCES[divergence], k, n, NULL, NULL, penalty_of(penalty, k), blocks, &edges[0]
+        DIVERGENCES[divergence], k, n, NULL, NULL, penalty_of(penalty, k), blocks, &edges[0], False
     )
     for s in prange(count, nogil=True, num_threads=threads, schedule="dynamic", chunksize=8):
         status[s] = match_one(
@@ -84,7 +99,7 @@ cdef bint maximise_one(
 ) noexcept nogil:
     cdef Py_ssize_t entry, i, j, n = 0, k = mixture.k
     cdef Py_ssize_t first = view.offsets[sample], last = view.offsets[sample + 1]
-    cdef double total = 0
+    cdef double gap, total = 0
     cdef double* weights = workspace
     cdef int64_t* kept = <int64_t*> (workspace + padded(last - first + k))
     cdef const int64_t* rows = kept
@@ -103,6 +118,14 @@ cdef bint maximise_one(
             weights[i] *= total
     mixture.n = padded(n + (k if prior != NULL else 0))
     cdef double* basis = <double*> kept + padded(last - first + k)
+    cdef Sample own = Sample(densities, rows, weights, prior, k, n)
+    if k >= DIAGONAL_CLASSES and mixture.penalty == NULL:
+        gap = climb_diagonally(&own, shares, basis)
+        if gap <= EXACT_GAP:
+            return True
+        mixture.near = gap < 0.1
+        for j in range(k if gap < INFINITY else 0):  # back inside the simplex
+            shares[j] += 0.01 * min(gap, 1) * (1.0 / k - shares[j])
     gather_columns(basis, mixture.n, densities, rows, n, k)
     for i in range(n, mixture.n):  # a Dirichlet prior is one row of known class for each class
         weights[i] = prior[i - n] if prior != NULL and i - n < k else 0
@@ -131,13 +154,16 @@ def maximise_likelihood(
     shares[:] = start
     cdef double[:, ::1] out = shares
     cdef double[:, ::1] workspace = aligned_rows(
-        threads, (k + 2) * longest + newton_workspace(k, longest)
+        threads,
+        2 * longest + max(k * longest + newton_workspace(k, longest), diagonal_workspace(k, longest)),
     )
     cdef unsigned char[::1] status = converged
     cdef const double* priors = NULL
     if prior is not None:
         priors = &prior[0, 0]
-    cdef Mixture mixture = Mixture(LIKELIHOOD, k, 0, NULL, NULL, penalty_of(penalty, k), 1, NULL)
+    cdef Mixture mixture = Mixture(
+        LIKELIHOOD, k, 0, NULL, NULL, penalty_of(penalty, k), 1, NULL, False
+    )
     for s in prange(view.count, nogil=True, num_threads=threads, schedule="dynamic", chunksize=4):
         status[s] = maximise_one(
             mixture, &densities[0, 0], &view, s, priors if priors == NULL else priors + s * k,

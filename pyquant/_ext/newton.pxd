@@ -16,6 +16,7 @@ cdef struct Mixture:
     const double* penalty     # P of an added p'Pp/2, or NULL
     Py_ssize_t blocks         # the root Hellinger distance is summed over blocks of values
     const int64_t* edges
+    bint near                 # whether the start needs no warming up
 
 
 cdef Py_ssize_t newton_workspace(Py_ssize_t k, Py_ssize_t n) noexcept nogil

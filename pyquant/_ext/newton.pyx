@@ -312,7 +312,7 @@ cdef bint minimise_divergence(
     cdef State state = lay_out(mixture.k, mixture.n, workspace)
     cdef Mixture squared = mixture[0]
     if mixture.divergence == LIKELIHOOD and mixture.penalty == NULL:
-        if mixture.k > 2:
+        if mixture.k > 2 and not mixture.near:
             warm_up_by_em(mixture, shares, &state)
         elif mixture.k == 2 and maximise_on_line(mixture, shares):
             return True

@@ -10,6 +10,14 @@
 CLONED static void gather_columns(double *__restrict out, ptrdiff_t stride, const double *values,
                                   const int64_t *rows, ptrdiff_t n, ptrdiff_t k) {
     ptrdiff_t i = 0;
+#if defined(__clang__) || __GNUC__ >= 12
+    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+    for (; k == 2 && i + 2 <= n; i += 2) {
+        const pair a = *(pair *)(values + 2 * rows[i]), b = *(pair *)(values + 2 * rows[i + 1]);
+        *(pair *)(out + i) = __builtin_shufflevector(a, b, 0, 2);
+        *(pair *)(out + stride + i) = __builtin_shufflevector(a, b, 1, 3);
+    }
+#endif
     for (; i + 4 <= n; i += 4) {
         const double *a = values + rows[i] * k, *b = values + rows[i + 1] * k;
         const double *c = values + rows[i + 2] * k, *d = values + rows[i + 3] * k;

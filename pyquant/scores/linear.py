@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import repeat, starmap
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
-from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -18,7 +17,7 @@ from pyquant._progress import progress
 from pyquant._threads import one_blas_thread, thread_count
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.design.labelled import Labelled
-from pyquant.scores.crossfit import Split
+from pyquant.scores.splits import Split
 
 INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 LEAST_GAIN = 1e-3  # in mean log-likelihood, for a weaker penalty to be worth taking
@@ -55,7 +54,38 @@ class Logistic:
         return cls(coefficients, intercepts, inverse_penalty)
 
     def probabilities(self, features: Matrix) -> Floats:
-        return softmax(features @ self.coefficients + self.intercepts, axis=1)
+        return _softmax(self.coefficients.T @ features.T + self.intercepts[:, None])
+
+
+def plain_probabilities(classifier: Any, X: Any) -> Floats | None:
+    """What `predict_proba` gives, if it is a plain logistic regression and X a plain matrix.
+
+    scikit-learn's checks and its softmax take several times as long as the product.
+    """
+    if not (
+        type(classifier) is LogisticRegression
+        and classifier.solver != "liblinear"  # which fits each class against the rest
+        and getattr(classifier, "multi_class", "auto") in ("auto", "deprecated")
+        and not hasattr(classifier, "feature_names_in_")
+        and type(X) is type(getattr(classifier, "coef_", None)) is np.ndarray
+        and X.dtype == float
+        and X.shape[1:] == classifier.coef_.shape[1:]
+    ):
+        return None
+    with np.errstate(all="ignore"):
+        logits = classifier.coef_ @ X.T + np.reshape(classifier.intercept_, (-1, 1))
+    if not np.isfinite(logits).all():
+        return None
+    return _softmax(logits if len(logits) > 1 else np.vstack([0 * logits, logits]))
+
+
+def _softmax(logits: Floats) -> Floats:
+    """From (classes, rows), along which NumPy's loops are long, to (rows, classes)."""
+    logits = np.ascontiguousarray(logits)
+    logits -= logits.max(axis=0)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=0)
+    return np.ascontiguousarray(logits.T)
 
 
 def choose_penalty(data: Labelled, folds: list[Split]) -> tuple[float, Floats]:
