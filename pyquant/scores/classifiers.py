@@ -22,6 +22,7 @@ from pyquant.data.labels import match_labels
 from pyquant.data.tables import Columns, take_rows
 from pyquant.design.labelled import Labelled
 from pyquant.errors import DataWarning, warn
+from pyquant.scores.linear import plain_probabilities
 
 OUTPUTS = {"label": "predict", "probability": "predict_proba", "decision": "decision_function"}
 PREFERENCES = {
@@ -140,6 +141,9 @@ class ClassifierOutput:
 
     def __call__(self, X: Table) -> Array:
         with _blas_threads(self.classifier, X, len(self.classes)):
+            plain = plain_probabilities(self.classifier, X) if self.kind == "probability" else None
+            if plain is not None:
+                return self.arrange(plain)
             return self.arrange(getattr(self.classifier, OUTPUTS[self.kind])(X))
 
     def arrange(self, output: Any) -> Array:

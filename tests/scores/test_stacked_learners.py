@@ -19,7 +19,7 @@ from pyquant.design.labelled import Labelled
 from pyquant.design.training import Reading
 from pyquant.scores.calibration import Stack
 from pyquant.scores.forest import Forest, grow_forest
-from pyquant.scores.linear import Logistic, choose_penalty
+from pyquant.scores.linear import Logistic, choose_penalty, plain_probabilities
 from support.data import blobs
 
 X, Y = blobs(1, 300, [0.4, 0.3, 0.3])
@@ -96,6 +96,16 @@ def test_the_linear_model_is_scikit_learns(present):
     expected = LogisticRegression(C=0.1).fit(X[rows], Y[rows]).predict_proba(NEW)
     found = Logistic.learn(Labelled.build(X, Y), rows, 0.1).probabilities(NEW)
     assert_allclose(found[:, present], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("labels", [Y, Y > 0])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_plain_probabilities_are_scikit_learns(labels, intercept):
+    model = LogisticRegression(fit_intercept=intercept).fit(X, labels)
+    rows = np.vstack([NEW, 1e4 * NEW])
+    assert_allclose(plain_probabilities(model, rows), model.predict_proba(rows), atol=1e-11)
+    for odd in (NEW[:, :2], np.where(NEW > 2, np.nan, NEW), sparse.csr_array(NEW)):
+        assert plain_probabilities(model, odd) is None  # scikit-learn then says what is wrong
 
 
 def test_the_penalty_is_strong_for_noise_and_weak_for_a_faint_column():
