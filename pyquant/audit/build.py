@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from pyquant._typing import Array, Floats, Ints, Matrix, Table
+from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.audit.draw import Draw
 from pyquant.audit.estimator import Audit
 from pyquant.audit.evidence import Evidence, named_classes
@@ -22,7 +21,6 @@ from pyquant.audit.learner import Learner
 from pyquant.audit.selection import check_draw, without_audit_columns
 from pyquant.data.checks import generator, listing
 from pyquant.data.tables import take_rows
-from pyquant.design.lazy import weighted_sums
 from pyquant.design.target import Target
 from pyquant.errors import DataWarning, warn
 from pyquant.wording import option
@@ -59,13 +57,15 @@ class Predictor:
     def __call__(self, X: Table, strata: Ints | None) -> Floats:
         return self.learner(self.evidence.terms(X), strata, X.shape[0])
 
-    def votes(self, X: Table) -> Matrix:
-        """Indicators of each model's class, of shape (rows, models × classes)."""
-        k, n = len(self.classes), X.shape[0]
-        said = np.reshape(list(self.evidence.predicted(X).values()), (-1, n)).T
-        columns = said.clip(0) + k * np.arange(said.shape[1])
-        entries = (said >= 0).ravel() * 1.0, columns.ravel(), np.arange(n + 1) * said.shape[1]
-        return sparse.csr_array(entries, (n, k * said.shape[1]))
+    def votes(self, X: Table, cells: Ints, weights: Floats, count: int) -> Floats:
+        """The weight that each model gives each class, of shape (cells, models × classes)."""
+        width = len(self.classes) + 1
+        places = cells * width + 1
+        sums = [
+            np.bincount(places + said, weights, count * width).reshape(count, width)[:, 1:]
+            for said in self.evidence.predicted(X).values()
+        ]
+        return np.hstack([np.zeros((count, 0)), *sums])
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +81,9 @@ class CrossFit:
     def of(
         cls, X: Table, labels: pd.Series, excerpt: Ints, target: Target, draw: Draw, setup: Setup
     ) -> Self:
-        """`excerpt` are the positions of rows that were picked without regard to their labels."""
-        shown, codes = shown_classes(labels.iloc[draw.rows], setup.name)
+        """`labels` are those of `draw.rows`. The rows at `excerpt` were picked regardless."""
+        shown, codes = shown_classes(labels, setup.name)
+        gaps = draw.size < draw.counts.sum()
         labelled, some = take_rows(X, draw.rows), take_rows(X, excerpt)
         some = without_audit_columns(some, labelled, ~np.isin(excerpt, draw.rows), setup.scores)
         scores = setup.scores or some.shape[1:] == (0,)
@@ -90,7 +91,7 @@ class CrossFit:
             named = named_classes(some, labelled, shown) if scores else []
             classes = with_named_classes(shown, named, setup.name)
         else:
-            classes = with_new_classes(setup.classes, shown, codes, labels.hasnans, setup.name)
+            classes = with_new_classes(setup.classes, shown, codes, gaps, setup.name)
         target.check_size(len(classes))
         codes = class_positions(classes, shown)[codes]
         evidence = (
@@ -103,7 +104,7 @@ class CrossFit:
         learner, held_out = Learner.fit(
             evidence, evidence.terms(labelled), codes, len(classes), draw, weights, setup.seed
         )
-        if setup.classes is None and not labels.hasnans:
+        if setup.classes is None and not gaps:
             warn(
                 f"{setup.name} is filled in for every row, so the shares are plain counts. If a "
                 f"value marks the rows with no label, empty those cells or pass "
@@ -113,13 +114,11 @@ class CrossFit:
         predictor = Predictor(classes, evidence, learner)
         return cls(predictor, codes, held_out, evidence.predicted(labelled))
 
-    def audit(self, target: Target, draw: Draw, predictions: Floats, votes: Matrix) -> Audit:
-        """`predictions` and `votes` are those of all the rows."""
-        classes, weights = self.predictor.classes, target.design.weights
+    def audit(self, target: Target, draw: Draw, predictions: Floats, votes: Floats) -> Audit:
+        """`predictions` are those of all the rows, and `votes` are summed by group."""
+        classes = self.predictor.classes
         predictions[draw.rows] = self.held_out
-        counts = weighted_sums(votes, target.codes, weights, target.n_groups)
-        counts = counts.toarray() if sparse.issparse(counts) else counts
-        counts /= np.bincount(target.codes, weights)[:, None]
+        counts = votes / np.bincount(target.codes, target.design.weights)[:, None]
         counts = counts.reshape(target.n_groups, len(self.predicted), len(classes))
         unseen = classes[np.bincount(self.codes, minlength=len(classes)) == 0]
         notes = (f"No label shows {listing(unseen)}.",) * bool(len(unseen))
@@ -147,8 +146,9 @@ def build_audit(X: Table, labels: Any, target: Target, setup: Setup, **drawn: An
     """
     labels = partial_labels(labels, X.shape[0], setup.name)
     draw = Draw.build(labels.notna().to_numpy(), target, setup.name, **drawn)
-    fit = CrossFit.of(X, labels, excerpt_of(draw.counts), target, draw, setup)
-    return fit.audit(target, draw, fit.predictor(X, draw.strata), fit.predictor.votes(X))
+    fit = CrossFit.of(X, labels.iloc[draw.rows], excerpt_of(draw.counts), target, draw, setup)
+    votes = fit.predictor.votes(X, target.codes, target.design.weights, target.n_groups)
+    return fit.audit(target, draw, fit.predictor(X, draw.strata), votes)
 
 
 def excerpt_of(counts: Floats) -> Ints:

@@ -137,7 +137,8 @@ def _strata(values: Any, n_rows: int) -> tuple[Ints, pd.Index]:
     return codes, pd.Index(names)
 
 
-def _odds(values: Any, known: Array, counts: Floats, independent: bool) -> Floats:
+def read_chances(values: Any, known: Array, counts: Floats) -> Floats:
+    """They may be missing in rows with no label."""
     name = "label_probability"
     values = per_row(name, values, len(known))
     absent, numbers = values.isna().to_numpy(), pd.to_numeric(values, errors="coerce")
@@ -146,7 +147,12 @@ def _odds(values: Any, known: Array, counts: Floats, independent: bool) -> Float
     advice = "It is the chance that a row had of a label: above 0, and at most 1."
     possible = (chances > 0) & (chances <= 1 + 1e-9)
     refuse_rows(name, "not a possible chance", ~absent & ~possible & (counts > 0), advice)
-    odds = np.maximum(1 / np.where(possible, chances, 1) - 1, 0)
+    return np.where(counts > 0, np.minimum(chances, 1), 1)
+
+
+def _odds(values: Any, known: Array, counts: Floats, independent: bool) -> Floats:
+    name, odds = "label_probability", 1 / read_chances(values, known, counts) - 1
+    absent = np.isnan(odds)
     if absent.any():
         own = (counts * odds)[known]
         return np.where(absent, own @ odds[known] / max(own.sum(), 1e-300), odds)

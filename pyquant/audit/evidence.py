@@ -142,22 +142,22 @@ class Score:
         return np.array([[0.7, 0.0], [0.0, 1.0]])[:, : 1 + self.gaps]
 
     def terms(self, X: Table) -> Matrix:
-        values = _numbers(X[[self.column]])
-        absent = np.isnan(values)
-        values = ((values - self.centre) / self.scale).clip(-FARTHEST, FARTHEST)
+        values = (_column(X[self.column])[:, None] - self.centre) / self.scale
+        absent = np.isnan(values.clip(-FARTHEST, FARTHEST, out=values))
         values[absent] = 0
         return np.hstack([values, absent]) if self.gaps else values
 
     def predicted(self, X: Table) -> Ints | None:
         if self.positive is None:
             return None
-        values = _numbers(X[[self.column]])[:, 0]
-        return np.where(np.isnan(values), UNKNOWN, (values > 0.5) == self.positive)
+        values = _column(X[self.column])
+        second = values > 0.5 if self.positive else values <= 0.5
+        return np.subtract(second, np.isnan(values), dtype=np.int64)
 
     def opinion(self, X: Table) -> Floats | None:
         if self.positive is None:
             return None
-        values = _numbers(X[[self.column]]).clip(0, 1)
+        values = _column(X[self.column]).clip(0, 1)[:, None]
         return np.nan_to_num(np.where(np.arange(2) == self.positive, values, 1 - values))
 
 
@@ -281,14 +281,22 @@ def _is_whole(column: pd.Series) -> bool:
     return len(values) <= 100 and not (values % 1).any()
 
 
-def _numbers(columns: pd.DataFrame) -> Floats:
-    if not all(dtype.kind in "biuf" for dtype in columns.dtypes):
-        columns = columns.astype(object).apply(pd.to_numeric, errors="coerce")
-    values = columns.to_numpy(dtype=float, na_value=np.nan)
+def _column(column: pd.Series) -> Floats:
+    """NaN stands for a gap or a word."""
+    if column.dtype.kind not in "biuf":
+        column = pd.to_numeric(column.astype(object), errors="coerce")
+    values = (
+        column.to_numpy(dtype=float, na_value=np.nan)
+        if column.dtype != float
+        else column.to_numpy()
+    )
     if np.isinf(values).any():
-        name = columns.columns[np.isinf(values).any(axis=0).argmax()]
-        raise ValueError(f"Column {name!r} has infinite scores. Correct them, or leave them empty.")
+        raise ValueError(f"Column {column.name!r} has infinite scores. Correct or empty them.")
     return values
+
+
+def _numbers(columns: pd.DataFrame) -> Floats:
+    return np.column_stack([_column(column) for _, column in columns.items()])
 
 
 def _common(column: pd.Series) -> list[Any]:
@@ -299,7 +307,7 @@ def _common(column: pd.Series) -> list[Any]:
 
 def _distinct_numbers(column: pd.Series) -> Floats:
     """NaN stands for a word."""
-    return _numbers(pd.DataFrame({column.name: np.asarray(column.dropna().unique())}))[:, 0]
+    return _column(pd.Series(np.asarray(column.dropna().unique()), name=column.name))
 
 
 def _names_classes(column: pd.Series, classes: Any) -> bool:
@@ -308,6 +316,8 @@ def _names_classes(column: pd.Series, classes: Any) -> bool:
 
 def _is_measured(column: pd.Series, classes: Any) -> bool:
     """Whether it holds amounts, and not codes of classes."""
+    if column.dtype.kind == "f" and column.iloc[:1000].nunique() > 10 * len(classes) + 100:
+        return True
     values = _distinct_numbers(column)
     if np.isnan(values).any() or not len(values):
         return False
@@ -328,7 +338,7 @@ def _columns_by_class(excerpt: pd.DataFrame, classes: list[Any]) -> dict[str, di
     """For each prefix, such as "gpt_" in "gpt_yes" and "gpt_no": its columns and their classes."""
     found: dict[str, dict[Any, str]] = {}
     for name in excerpt.columns:
-        if np.isnan(_distinct_numbers(excerpt[name])).any():
+        if excerpt[name].dtype.kind != "f" and np.isnan(_distinct_numbers(excerpt[name])).any():
             continue
         text = str(name)
         for start in (0, *(match.end() for match in SEPARATOR.finditer(text))):

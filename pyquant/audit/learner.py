@@ -14,6 +14,7 @@ from pyquant.data.labels import one_hot
 from pyquant.design.lazy import weighted_sums
 
 FOLDS = 10
+MANY_LABELS = 500  # from which half as many folds learn as well
 FEWEST_UNITS = 4  # rows or clusters; from fewer, nothing is learnt
 SPREADS = (0.4, 1.2, 3.6, 10.0)  # of the coefficients for one class, tried in turn
 LEAST_GAIN = 0.01  # in held-out squared error, for a wider spread to be taken
@@ -40,7 +41,7 @@ class Learner:
         found = _probabilities(terms, self.coefficients, self.intercepts, n_rows)
         found *= self.trust
         found += ((1 - self.trust) * self.means)[0 if strata is None else strata]
-        return found
+        return np.ascontiguousarray(found)
 
     @classmethod
     def fit(
@@ -100,12 +101,14 @@ class Learner:
 def _probabilities(
     terms: list[Matrix], coefficients: list[Floats], intercepts: Floats, n_rows: int
 ) -> Floats:
-    logits = np.tile(intercepts, (n_rows, 1))
+    logits = np.repeat(
+        intercepts[:, None], n_rows, axis=1
+    )  # long rows are quicker with few classes
     for own, slopes in zip(terms, coefficients, strict=True):
-        logits += own @ slopes
+        logits += (own @ slopes).T if sparse.issparse(own) else slopes.T.dot(own.T)
     np.exp(logits.clip(-300, 300, out=logits), out=logits)
-    logits /= (logits @ np.ones(len(intercepts)))[:, None]
-    return logits
+    logits /= logits.sum(axis=0)
+    return logits.T
 
 
 def _folds(X: Matrix, codes: Ints, stakes: Floats, draw: Draw, seed: int) -> Floats:
@@ -126,7 +129,7 @@ def _folds(X: Matrix, codes: Ints, stakes: Floats, draw: Draw, seed: int) -> Flo
     if sizes.sum() >= 10**9:  # NumPy's limit; no one label has any say among so many
         return np.full((len(codes), FOLDS), 1 / FOLDS)
     left, dealt = sizes.copy(), []
-    for to_come in range(min(FOLDS, sizes.sum()), 0, -1):
+    for to_come in range(min(FOLDS // (1 + (draw.size >= MANY_LABELS)), sizes.sum()), 0, -1):
         dealt.append(rng.multivariate_hypergeometric(left, left.sum() // to_come))
         left -= dealt[-1]
     return (np.array(dealt) / sizes).T[kinds]

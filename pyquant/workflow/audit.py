@@ -88,7 +88,7 @@ def _holds_amounts(head: Source, name: Any) -> bool:
         return False
     if not holds_text(column):
         return column.dtype.kind == "f"
-    texts = [str(text).strip() for text in column.iloc[:5000].dropna().unique()]
+    texts = [str(text).strip() for text in column.iloc[:5000].dropna().unique()[:300]]
     numbers = read_numbers(texts, head.options.decimal or ".")
     numbers = numbers[~np.isnan(numbers)]
     amounts = (numbers % 1 > 0).any() or len(numbers) > MANY_CODES
