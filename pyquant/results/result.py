@@ -120,7 +120,7 @@ class Result:
             f"Errors ({self.cov_type}) count {'; and '.join(self.uncertainty.sources)}.",
         ]
         training, target = self.variance_parts().sum()
-        if training + target > 0:
+        if training + target > 0 and self.cov_type != "design":  # an audit has no training rows
             part = training / (training + target)
             lines.append(
                 f"Variance: {part:.0%} from the training rows, {1 - part:.0%} from the target."
