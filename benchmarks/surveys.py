@@ -21,7 +21,9 @@ from sklearn.preprocessing import scale
 
 import pyquant as pq
 
-VILLAGES, RESIDENTS, LABELLED = 60, 30, 20_000
+VILLAGES, RESIDENTS, LABELLED = 60, 30, 8_000
+ENDLESS = "Fay's replicates"
+EXPECTED = {"share": 0.31, "total of the old": 1800 * 0.4 * 0.55, "standardised": 0.35}
 
 
 def population(rng: np.random.Generator, scores: list[np.ndarray]) -> pd.DataFrame:
@@ -46,15 +48,14 @@ def designs(
     staged = pq.SurveyDesign(rows, strata="zone", clusters="village", fpc=["villages", "residents"])
     yield "two stages", staged
     yield "post-stratified", staged.post_stratify(people.value_counts("old"))
-    # Pairs of villages, drawn with replacement.
-    drawn = rng.integers(VILLAGES, size=30)
-    rows = people.iloc[(RESIDENTS * drawn[:, None] + np.arange(RESIDENTS)).ravel()]
+    # Replicates with no finite population are for the process that makes the villages.
+    rows = people[people.village < 30]
     unit = np.repeat(np.arange(30), RESIDENTS)
     signs = hadamard(16)[1 + unit // 2] * (1 - 2 * (unit % 2))[:, None]
     replicates = pd.DataFrame(2 + signs).add_prefix("fay")
     rows = rows.reset_index(drop=True).assign(weight=2).join(replicates)
     fay = {"replicate_weights": "fay*", "replicate_type": "fay", "rho": 0.5}
-    yield "Fay's replicates", pq.SurveyDesign(rows, weights="weight", **fay)
+    yield ENDLESS, pq.SurveyDesign(rows, weights="weight", **fay)
 
 
 def main(repeats: int) -> None:
@@ -75,13 +76,14 @@ def main(repeats: int) -> None:
         }
         for name, design in designs(rng, people):
             rows, options = design.data, {"design": design, "diagnose": False}
+            wanted = EXPECTED if name == ENDLESS else truths
             by_age = model.quantify(rows.score, by=rows.old, **options)
             results = (
                 model.quantify(rows.score, **options),
                 by_age.totals(),
                 by_age.standardise({False: 1, True: 1}),
             )
-            for (what, truth), result in zip(truths.items(), results, strict=True):
+            for (what, truth), result in zip(wanted.items(), results, strict=True):
                 own = result.summary_frame().iloc[-1]
                 covered = own.conf_low <= truth <= own.conf_high
                 found[name, what].append((covered, (own.estimate - truth) ** 2, own.std_error**2))
@@ -93,4 +95,4 @@ def main(repeats: int) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pq.PyquantWarning)
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)

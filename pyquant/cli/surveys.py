@@ -17,6 +17,7 @@ DESIGN_OPTIONS = (
     "df",
     "negative_weights",
 )
+SHARED_OPTIONS = ("encoding", "decimal", "thousands")
 
 
 def add_survey_options(parser: argparse.ArgumentParser) -> None:
@@ -92,7 +93,7 @@ def survey_columns(options: argparse.Namespace) -> "SurveyColumns | None":
             raise ValueError(f"{flag} needs {needs}.")
     if not (given or any(more) or options.totals):
         return None
-    margins = [_counts(path) for path in options.calibrate or ()]
+    margins = [_counts(path, options) for path in options.calibrate or ()]
 
     def calibrate(design: Any) -> Any:
         return design.calibrate(*margins, method=options.calibration or "linear")
@@ -111,17 +112,26 @@ def survey_columns(options: argparse.Namespace) -> "SurveyColumns | None":
 
 def reported(result: "Result", options: argparse.Namespace) -> "Result":
     if options.standardise is not None:
-        return result.standardise(_counts(options.standardise))
+        return result.standardise(_counts(options.standardise, options))
     return result.totals() if options.totals else result
 
 
-def _counts(path: str) -> Any:
-    """Levels stay as they were typed, as the table's own do."""
+def _counts(path: str, options: argparse.Namespace) -> Any:
+    """Levels stay as they were typed, as the table's own do. Numbers are written as its are."""
     import pandas as pd
 
+    from pyquant.data.options import FileOptions
     from pyquant.io.sources import Source
 
-    source = Source.of(path, path)
-    *groupings, count = source.frame.columns
-    columns = {name: source.codes(name) for name in groupings}
-    return pd.DataFrame(columns | {count: source.values(count)})
+    shared = {name: own[-1] for name in SHARED_OPTIONS if (own := vars(options)[name])}
+    source = Source.of(path, path, FileOptions(**shared))
+    *groupings, count = (name for name in source.frame if source.text(name).notna().any())
+    counts, texts = source.values(count), source.text(count)
+    if counts.dtype.kind == "f" and not shared.keys() & {"decimal", "thousands"}:
+        fractions = texts[counts % 1 > 0]
+        if len(fractions) and fractions.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all():
+            raise ValueError(
+                f"{path}: Column {count!r} has counts such as {fractions.iloc[0]!r}, which can be "
+                "read in two ways. Write them without marks between thousands, or pass --decimal ."
+            )
+    return pd.DataFrame({name: source.names(name) for name in groupings} | {count: counts})

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyquant._typing import Floats, Ints
 from pyquant.data.checks import as_column, as_weights, from_polars, listing
-from pyquant.data.spelling import find_columns, positions_among
+from pyquant.data.spelling import find_columns, merge_spellings, positions_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,10 @@ class Margin:
                 "for the counts, or as {column: {level: count}}."
             )
         for name, column in cells.items():
-            as_column(f"The population's {name!r}", column)
-        margin = cls(cells, as_weights("The population's count", counts, len(cells)))
+            described = f"The population's {name!r}"
+            cells[name] = merge_spellings(as_column(described, column), described)
+        last = f", the last column {counts.name!r}," * isinstance(given, pd.DataFrame)
+        margin = cls(cells, as_weights(f"The population's count{last}", counts, len(cells)))
         if (repeated := cells.duplicated()).any():
             raise ValueError(f"The population lists {margin.named(repeated)} more than once.")
         return margin

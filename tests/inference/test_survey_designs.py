@@ -354,3 +354,12 @@ def test_a_wrong_type_of_replicates_is_noticed():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+def test_counts_with_points_between_thousands_are_not_guessed(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    KNOWN.to_csv("known.csv", index=False)
+    ROWS.to_csv("rows.csv", index=False)
+    Path("sexes.csv").write_text("sex;people\nf;950\nm;1.200\n")
+    command = "estimate known.csv rows.csv --label truth --scores ill --method CC --weights w"
+    assert "read in two ways" in run(capsys, *command.split(), "--calibrate", "sexes.csv").err
