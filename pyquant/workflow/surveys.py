@@ -71,7 +71,7 @@ def with_survey(
     kept, roles = numbered(source).design(codes, {}, drop_missing)
     if len(kept.frame) < len(design):
         design = design.domain(kept.frame.index.to_numpy())
-    return kept, roles | {"design": design}, survey.columns
+    return kept, roles | {"design": design}, getattr(survey, "columns", [])
 
 
 def numbered(source: Source) -> Source:
