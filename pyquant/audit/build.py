@@ -18,7 +18,7 @@ from pyquant.audit.labels import (
     with_new_classes,
 )
 from pyquant.audit.learner import Learner
-from pyquant.audit.selection import check_draw, without_audit_columns
+from pyquant.audit.selection import check_draw, warn_of_first_rows, without_audit_columns
 from pyquant.data.checks import generator, listing
 from pyquant.data.tables import take_rows
 from pyquant.design.target import Target
@@ -148,7 +148,9 @@ def build_audit(X: Table, labels: Any, target: Target, setup: Setup, **drawn: An
     draw = Draw.build(labels.notna().to_numpy(), target, setup.name, **drawn)
     fit = CrossFit.of(X, labels.iloc[draw.rows], excerpt_of(draw.counts), target, draw, setup)
     votes = fit.predictor.votes(X, target.codes, target.design.weights, target.n_groups)
-    return fit.audit(target, draw, fit.predictor(X, draw.strata), votes)
+    predictions = fit.predictor(X, draw.strata)
+    warn_of_first_rows(draw, predictions)
+    return fit.audit(target, draw, predictions, votes)
 
 
 def excerpt_of(counts: Floats) -> Ints:

@@ -252,7 +252,8 @@ def named_classes(excerpt: pd.DataFrame, labelled: pd.DataFrame, shown: list[Any
             named += [
                 answer
                 for answer in _common(excerpt[name])
-                if counts.get(answer, 0) < REFUTED and not looks_missing(str(answer))
+                if (counts.get(answer, 0) < REFUTED or len(shown) == 1)
+                and not looks_missing(str(answer))
             ]
     return named
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
 from pyquant._typing import Array, Floats, Ints, Matrix, Table
 from pyquant.audit.draw import Draw
@@ -14,6 +14,7 @@ from pyquant.design.target import Target
 from pyquant.errors import AssumptionWarning, DataWarning, warn
 from pyquant.wording import option
 
+FEWEST = 10  # rows from which anything is concluded
 LEVEL = 1e-4  # a bound on the chance of refusing a random draw, which is in fact far lower
 
 
@@ -57,10 +58,15 @@ def check_draw(X: Table, evidence: Evidence, excerpt: Ints, target: Target, draw
     cells = (target.codes if draw.strata is None else draw.strata)[rows]
     weights = np.log((target.design.weights[rows] + 1e-300) / np.maximum(draw.counts[rows], 1))
     found = ["their weights"] * (odd_term(weights.round(9)[:, None], known, cells, counts) == 0)
-    for source, terms in zip(evidence.sources, evidence.terms(take_rows(X, rows)), strict=True):
+    some = take_rows(X, rows)
+    for source, terms in zip(evidence.sources, evidence.terms(some), strict=True):
         if (at := odd_term(terms, known, cells, counts)) is not None:
             own = source.encoder.feature_names_[at] if isinstance(source, Features) else source.name
             found.append(repr(own))
+    for name, said in evidence.predicted(some).items() if draw.strata is None else ():
+        drawn, among = (np.bincount(said + 1, own)[1:] for own in (counts * known, counts))
+        if chance_of_equal_counts(drawn, among) < LEVEL / 10:
+            found.append(f"{name!r}, with exactly {drawn.max():,.0f} of each class")
     if found and draw.strata is None:
         raise ValueError(
             f"The rows with a label are no random draw: they differ from the others in "
@@ -89,10 +95,18 @@ def without_audit_columns(excerpt: Table, labelled: Table, others: Array, scores
         raise ValueError(
             f"Column {listing(empty)} is empty, or nearly. It needs a model's outputs."
         )
-    if others.sum() < 10:
+    if min(others.sum(), len(labelled)) < FEWEST:
         return excerpt
+    for name, column in () if scores else excerpt[others].items():
+        value = column.iloc[0]
+        if (column == value).fillna(False).all() and not (labelled[name] == value).any():
+            raise ValueError(
+                f"Column {name!r} is {listing([value])} in just the rows that have no label. If it "
+                f"was filled in along with the labels, pass {option('exclude', name)}. If not, the "
+                "labelled rows are no random draw, and cannot stand for the others."
+            )
     filled = labelled.notna().mean()[excerpt.columns]
-    rare = (excerpt[others].notna().mean() < 0.1 * filled) & (filled * len(labelled) >= 10)
+    rare = (excerpt[others].notna().mean() < 0.1 * filled) & (filled * len(labelled) >= FEWEST)
     if not rare.any():
         return excerpt
     problem = f"Column {listing(excerpt.columns[rare])} is filled in mainly where there is a label"
@@ -102,14 +116,33 @@ def without_audit_columns(excerpt: Table, labelled: Table, others: Array, scores
     return excerpt.loc[:, ~rare]
 
 
-def is_quota(drawn: pd.Series, among: pd.Series | None) -> bool:
-    """Whether each predicted class was drawn equally often, though they are not equally common."""
-    counts = drawn.value_counts()
-    counts = counts[counts > 0]
-    if len(counts) < 2 or counts.nunique() > 1 or counts.iloc[0] < 10:
-        return False
-    if among is None:
-        return True
-    shares = among.value_counts(normalize=True).to_numpy()[: len(counts)]
-    gaps = shares / shares.sum() - 1 / len(counts)
-    return bool(counts.sum() * len(counts) * (gaps @ gaps) > 9 + 2 * len(counts))
+def equal_counts(drawn: Floats) -> bool:
+    """Whether several classes were drawn, and each exactly as often."""
+    drawn = drawn[drawn > 0]
+    return len(drawn) > 1 and np.ptp(drawn) == 0 and drawn[0] >= FEWEST
+
+
+def chance_of_equal_counts(drawn: Floats, among: Floats) -> float:
+    """In a random draw from classes with the counts `among`. It is 1 if the counts differ."""
+    if not equal_counts(drawn):
+        return 1.0
+    drawn, among = drawn[drawn > 0], among[drawn > 0]
+    ways = special.gammaln(drawn.sum() + 1) - special.gammaln(drawn + 1).sum()
+    return float(np.exp(ways + special.xlogy(drawn, among / max(among.sum(), 1)).sum()))
+
+
+def warn_of_first_rows(draw: Draw, predictions: Floats) -> None:
+    """A run of rows is a random draw only from a table in random order."""
+    rows, n = draw.rows, len(predictions)
+    if not draw.equal or np.ptp(rows) >= len(rows) or not FEWEST <= len(rows) <= n - FEWEST:
+        return
+    rest = np.delete(predictions, rows, axis=0)
+    rest -= rest.mean(axis=0)
+    products = (rest[1:] * rest[:-1]).sum(axis=1)
+    if draw.counts.max() == 1 and products.sum() > 5 * np.sqrt(products @ products) > 1e-12:
+        warn(
+            "The rows with a label follow each other in the table, whose order is not random: "
+            "neighbours are alike. Unless they were drawn at random and then moved together, the "
+            "estimate is biased.",
+            AssumptionWarning,
+        )

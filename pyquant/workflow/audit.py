@@ -13,8 +13,9 @@ from pyquant.audit.build import EXCERPT, Setup, build_audit
 from pyquant.audit.chunks import audit_chunks
 from pyquant.audit.draw import CHANCE, CHOSEN, DRAWN
 from pyquant.audit.estimator import Audit
+from pyquant.audit.labels import class_positions
 from pyquant.audit.result import AuditResult
-from pyquant.audit.selection import is_quota
+from pyquant.audit.selection import chance_of_equal_counts, equal_counts
 from pyquant.data.checks import as_seed, check_choice
 from pyquant.data.inputs import Inputs, holds_text
 from pyquant.data.notation import read_numbers
@@ -193,11 +194,18 @@ def refuse_quota(
     ):
         return
     name, by_class = X.columns[0], columns.train_strata == columns.label
-    among = target.codes(name) if target is not None and target.present(name) else None
-    if by_class or is_quota(fitting["y"], None) or not is_quota(X[name], among):
+    drawn = X[name].value_counts()
+    if by_class or not equal_counts(drawn.to_numpy()):
         return
+    if equal_counts(fitting["y"].value_counts().to_numpy()):  # they were drawn by true class
+        return
+    if target is not None and target.present(name):
+        among = target.codes(name).value_counts()
+        places = class_positions(among.index, drawn.index)
+        if chance_of_equal_counts(drawn.to_numpy(), np.append(among, 0)[places]) > 0.01:
+            return  # the target's are equal too, so it does no harm
     raise ValueError(
-        f"The training rows hold exactly {X[name].value_counts().max():,} of each class in "
+        f"The training rows hold exactly {drawn.max():,} of each class in "
         f"{name!r}, so they seem to have been drawn by what the model predicts, which label shift "
         "does not allow. If they are rows of the target, fill their labels into that one table and "
         f"pass {option('label_strata', name)}. If not, give their weights as "
