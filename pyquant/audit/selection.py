@@ -116,13 +116,13 @@ def without_audit_columns(excerpt: Table, labelled: Table, others: Array, scores
     return excerpt.loc[:, ~rare]
 
 
-def equal_counts(drawn: Floats) -> bool:
+def equal_counts(drawn: Array) -> bool:
     """Whether several classes were drawn, and each exactly as often."""
     drawn = drawn[drawn > 0]
     return len(drawn) > 1 and np.ptp(drawn) == 0 and drawn[0] >= FEWEST
 
 
-def chance_of_equal_counts(drawn: Floats, among: Floats) -> float:
+def chance_of_equal_counts(drawn: Array, among: Array) -> float:
     """In a random draw from classes with the counts `among`. It is 1 if the counts differ."""
     if not equal_counts(drawn):
         return 1.0
