@@ -1,8 +1,10 @@
-"""King and Lu's regression on symptom profiles (review §8.5)."""
+"""King and Lu's regression on symptom profiles."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from copy import copy
+from dataclasses import KW_ONLY, replace
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -13,12 +15,15 @@ from pyquant.data.checks import check_choice, check_count, listing
 from pyquant.data.parameters import with_options
 from pyquant.data.symptoms import Binariser
 from pyquant.design.labelled import Labelled
+from pyquant.design.lazy import weighted_sums
 from pyquant.design.samples import Samples
+from pyquant.engine.fitted import Fitted
 from pyquant.equation import Traits
 from pyquant.errors import mute_warnings
 from pyquant.inference.delta import delta_method
 from pyquant.inference.intervals import SpanningIntervals
 from pyquant.inference.request import Request, Uncertainty
+from pyquant.inference.safeguards import narrowed
 from pyquant.inference.strategies import Allowance
 from pyquant.limits import MAX_SUBSETS
 from pyquant.matching.constraints import Constraints
@@ -27,8 +32,10 @@ from pyquant.matching.solver import Solver
 from pyquant.methods.base import Quantifier
 from pyquant.methods.convex import ConvexQuantifier
 from pyquant.methods.counting import PACC
+from pyquant.methods.profiles import ProfileTable, sum_profiles
 from pyquant.scores.identification import discriminant_scores
 from pyquant.scores.scorers import FeatureScorer
+from pyquant.streaming.tallies import Tabulate
 
 MAX_SUBSET_SIZE = 39  # a profile is a base-3 number in 63 bits
 MISSING_RULES = {
@@ -36,33 +43,6 @@ MISSING_RULES = {
     "category": "A missing answer is an answer of its own.",
     "error": "No answer is missing.",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class ProfileTable:
-    """The profiles that training rows show on one subset of symptoms, and the rows of each."""
-
-    symptoms: Ints
-    keys: Ints
-    starts: Ints
-    members: Ints
-
-    @classmethod
-    def tabulate(cls, answers: Matrix, symptoms: Ints, labels: Ints) -> Self:
-        keys = _profile_keys(answers, symptoms)
-        members = np.lexsort((labels, keys))
-        distinct, starts = np.unique(keys[members], return_index=True)
-        return cls(symptoms, distinct, np.append(starts, len(keys)), members)
-
-    def codes(self, answers: Matrix) -> Ints:
-        """Each row's profile, or -1 if no training row has it."""
-        keys = _profile_keys(answers, self.symptoms)
-        nearest = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[nearest] == keys, nearest, -1)
-
-
-def _profile_keys(answers: Matrix, symptoms: Ints) -> Ints:
-    return answers[:, symptoms] @ 3 ** np.arange(len(symptoms), dtype=np.int64)
 
 
 def _by_column(answers: Matrix) -> Matrix:
@@ -73,12 +53,31 @@ def _yes(answers: Matrix) -> Matrix:
     return (answers == 1).astype(float)
 
 
+def _tabulate(
+    tables: list[ProfileTable],
+    data: Labelled,
+    unbiased: Fitted,
+    answers: Matrix,
+    weights: Floats,
+    cells: Ints,
+    groups: Ints,
+) -> tuple[Floats, Floats]:
+    """A cell's sums start with those of PACC's features."""
+    with mute_warnings():
+        features = weighted_sums(unbiased.rows(_yes(answers)), cells, weights, cells.max() + 1)
+    order = np.argsort(cells, kind="stable")
+    crosses, frequencies = sum_profiles(
+        tables, data, _by_column(answers[order]), weights[order], cells[order], groups[order]
+    )
+    return np.hstack([features, crosses]), frequencies
+
+
 @with_options
 class KingLu(ConvexQuantifier):
     """King and Lu (2008) for verbal autopsies; Hopkins and King (2010) for word indicators.
 
     For each of many random subsets of symptoms, regresses the target's frequencies of symptom
-    profiles on each cause's, by least squares on the simplex (review eq. 60), and averages the
+    profiles on each cause's, by least squares on the simplex, and averages the
     solutions. It needs no classifier. The model holds the training rows' profiles.
 
     Subsets are drawn in `fit`, each symptom with probability proportional to p(1 − p) in the
@@ -93,6 +92,7 @@ class KingLu(ConvexQuantifier):
     Parameters
     ----------
     n_subsets : int
+        How many subsets to average over.
     subset_size : int or None
         Symptoms in each subset. None is 16, or all of them if there are fewer.
     missing : "no", "category" or "error"
@@ -103,11 +103,22 @@ class KingLu(ConvexQuantifier):
         texts, every word that is present counts.
     bounds, constraints, engine
         As in `Composite`: `bounds={"Malaria": 0}` fixes a cause, `(0.1, 0.3)` limits it.
+    random_state : int, Generator or None
+        Seeds the subsets and the resampling.
+    n_jobs : int or None
+        Threads. None takes all that threadpoolctl allows.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    King, G. and Lu, Y. (2008). Verbal autopsy methods with multiple causes of death. Statistical
+    Science 23, 78-91.
+
+    Hopkins, D. J. and King, G. (2010). A method of automated nonparametric content analysis for
+    social science. American Journal of Political Science 54, 229-247.
     """
 
     traits = Traits("profiles", "raw-features", cov_types=("bootstrap", "refit"))
+    reduction = "tables"
 
     _: KW_ONLY
     n_subsets: int = 300
@@ -134,7 +145,8 @@ class KingLu(ConvexQuantifier):
         self.subsets_ = self._draw_subsets(validation.design.as_sample().means(answers == 1)[0])
         answers = _by_column(answers)
         self._tables = [ProfileTable.tabulate(answers, s, validation.labels) for s in self.subsets_]
-        self._unbiased: Quantifier | None = None  # fitted on first use, as `predict` needs none
+        self._pacc: Quantifier | None = None
+        self._frequencies: Floats | None = None  # of each group's profiles, for a target in chunks
 
     def _draw_subsets(self, rates: Floats) -> Ints:
         chances = rates * (1 - rates)
@@ -160,7 +172,7 @@ class KingLu(ConvexQuantifier):
     def _solve_by(
         self, solver: Solver, rows: Matrix, samples: Samples, training: Samples | None
     ) -> Floats:
-        data, answers = self.fitted_.validation, _by_column(rows)
+        data = self.fitted_.validation
         weights = data.within_class_weights[None]
         if training is not None and training.weights is not None:
             weights = training.weights.reshape(len(training), -1)
@@ -168,30 +180,66 @@ class KingLu(ConvexQuantifier):
             weights = np.ascontiguousarray(weights / totals[:, data.labels])
         threads = samples.threads(10 * (samples.entries + len(samples) * len(data)))
         total = np.zeros((len(samples), data.n_classes))
-        for table in self._tables:
+        for table, (codes, own, errors) in zip(
+            self._tables, self._profiles(rows, samples), strict=True
+        ):
             grams, crosses = profile_equations(
-                table.starts, table.members, data.labels, weights, table.codes(answers), samples,
-                data.n_classes, threads,
+                table.starts, table.members, data.labels, weights, codes, own, data.n_classes,
+                threads,
             )  # fmt: skip
-            total += solver.solve_normal_equations(grams, crosses, self.n_jobs)
+            total += solver.solve_normal_equations(grams, crosses + errors, self.n_jobs)
         return total / len(self._tables)
+
+    def _profiles(self, rows: Matrix, samples: Samples) -> Iterator[tuple[Ints, Samples, Any]]:
+        """For each subset: profiles, samples of them, and what to add to each sample's M'q."""
+        if self._frequencies is None:
+            answers = _by_column(rows)
+            yield from ((table.codes(answers), samples, 0) for table in self._tables)
+            return
+        # A cell holds only M'q, so resampling the target moves nothing else.
+        data, k = self.fitted_.validation, len(self.classes_)
+        crosses = samples.means(rows)[:, 1 + k :].reshape(len(samples), -1, k)
+        ends = np.cumsum([len(table.starts) for table in self._tables])[:-1]
+        frequencies = np.split(self._frequencies[int(rows[0, 0])], ends)
+        for s, (table, own) in enumerate(zip(self._tables, frequencies, strict=True)):
+            seen = np.flatnonzero(own)
+            repeated = Samples.weighted(np.tile(own[seen], (len(samples), 1)), 1)
+            yield seen - 1, repeated, crosses[:, s] - own @ table.rates(data)
+
+    def tabulator(self) -> Tabulate:
+        return partial(_tabulate, self._tables, self.fitted_.validation, self._unbiased().fitted_)
+
+    def with_tables(self, group_means: Floats) -> Self:
+        model = copy(self)
+        model._frequencies = group_means
+        return model
+
+    def reported(self, request: Request) -> tuple[Floats, tuple[str, ...]]:
+        return ConvexQuantifier.reported(cast(KingLu, request.equation), request)
 
     def allowances(self, X: Table) -> Iterator[Allowance]:
         yield self._span_unbiased
 
-    def _span_unbiased(self, request: Request, own: Uncertainty) -> Uncertainty:
-        with mute_warnings():
-            if self._unbiased is None:
-                data = self.fitted_.validation.with_rows(
-                    _yes(self.embed(self.fitted_.validation.X))
-                )
+    def _unbiased(self) -> Quantifier:
+        """Fitted on first use, as `predict` needs none."""
+        if self._pacc is None:
+            data = self.fitted_.validation
+            with mute_warnings():
                 model = PACC(random_state=self.seed_, n_jobs=self.n_jobs)
-                self._unbiased = model.fit_labelled(data)
-            rows = self._unbiased.fitted_.rows(_yes(request.rows))
-            other = delta_method(
-                self._unbiased.fitted_.request(rows, request.target, request.estimand)
-            )
-        return replace(own, intervals=SpanningIntervals(own.intervals, other.intervals))
+                self._pacc = model.fit_labelled(data.with_rows(_yes(self.embed(data.X))))
+        return self._pacc
+
+    def _span_unbiased(self, request: Request, own: Uncertainty) -> Uncertainty:
+        fitted = self._unbiased().fitted_
+        with mute_warnings():
+            if cast(KingLu, request.equation)._frequencies is None:
+                rows = fitted.rows(_yes(request.rows))
+            else:
+                rows = request.rows[:, 1 : 1 + len(self.classes_)]
+            unbiased = fitted.request(rows, request.target, request.estimand)
+            unbiased = replace(unbiased, spread=request.spread)
+            other = narrowed(unbiased, delta_method(unbiased))
+        return replace(own, intervals=SpanningIntervals(own.intervals, other))
 
     def notes(self) -> tuple[str, ...]:
         cut = self._binariser.cut_columns

@@ -17,8 +17,8 @@ from pyquant.matching.constraints import Constraints
 from pyquant.streaming.blocks import Block, BlockReader, group_keys
 from pyquant.streaming.likelihood import GroupedDensities, Likelihood
 from pyquant.streaming.sources import Blocks, open_blocks
-from pyquant.streaming.spread import spread_from_sums
-from pyquant.streaming.tallies import Tally
+from pyquant.streaming.spread import spread_from_cells, spread_from_sums
+from pyquant.streaming.tallies import Tabulate, Tally
 
 
 class LikelihoodEquation(Equation):
@@ -30,6 +30,17 @@ class LikelihoodEquation(Equation):
         raise NotImplementedError
 
     def maximise(self, likelihood: Likelihood) -> Floats:
+        raise NotImplementedError
+
+
+class TabulatedEquation(Equation):
+    """An equation whose `reduction` is "tables"."""
+
+    def tabulator(self) -> Tabulate:
+        raise NotImplementedError
+
+    def with_tables(self, group_means: Floats) -> Equation:
+        """One whose rows are cells: the number of a cell's group, and then the cell's means."""
         raise NotImplementedError
 
 
@@ -56,6 +67,15 @@ def request_from_chunks(
         with source.reduce_and_keep(summarise, Tally.merge, condense) as (first, kept):
             _check(fitted, first)
             request, tally = _maximise(fitted, kept, first, estimand, cov_type is not None)
+    elif reduction == "tables":
+        tabulate = cast(TabulatedEquation, model).tabulator()
+        tally = first = source.reduce(partial(Tally.of_tables, tabulate, estimand), Tally.merge)
+        _check(fitted, first)
+        solving = cast(TabulatedEquation, model).with_tables(first.group_means)
+        rows = np.column_stack([first.target.codes, first.rows])
+        request = replace(fitted, equation=solving).request(
+            rows, first.target, estimand, replicates
+        )
     else:
         means = partial(Tally.of_features, resampled=cov_type == "bootstrap", estimand=estimand)
         tally = first = source.reduce(
@@ -63,7 +83,7 @@ def request_from_chunks(
         )
         _check(fitted, first)
         request = fitted.request(first.rows, first.target, estimand, replicates)
-    pooled = reduction == "means" and tally.products is None
+    pooled = reduction in ("means", "tables") and tally.products is None
     if pooled and estimand == "sample" and tally.target.design.is_uneven:
         raise ValueError(
             "With estimand='sample' and unequal weights, this method's errors need single rows. "
@@ -73,7 +93,7 @@ def request_from_chunks(
     tested = None
     if diagnose and (some := first.excerpt):
         tested = (some.X, some.scores, some.design(), some.keys[group_keys(some.keys)])
-    return replace(request, spread=spread), tested
+    return replace(request, spread=spread_from_cells if pooled else spread), tested
 
 
 def obstacle(model: Equation, cov_type: str | None, counted: bool = False) -> str | None:
@@ -84,7 +104,7 @@ def obstacle(model: Equation, cov_type: str | None, counted: bool = False) -> st
             f"{name} cannot stream: it needs all the target's rows at once. Methods that can, "
             "such as PACC and EMQ, are marked in the list of methods."
         )
-    needs_rows = reduction == "likelihood" or (reduction == "means" and counted)
+    needs_rows = reduction == "likelihood" or (reduction in ("means", "tables") and counted)
     if cov_type == "refit" or (cov_type == "bootstrap" and needs_rows):
         return (
             f"{name} cannot stream with cov_type={cov_type!r}, which reads every row again for "

@@ -8,7 +8,7 @@ from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
 from pyquant.design.stratified import StratifiedDesign
 from pyquant.inference.delta import side_by_side
-from pyquant.inference.linearisation import Linearisation
+from pyquant.inference.linearisation import Linearisation, linearise
 from pyquant.inference.request import Request, TargetSpread
 from pyquant.streaming.sums import positions_in
 from pyquant.streaming.tallies import Tally
@@ -44,6 +44,14 @@ def spread_from_sums(tally: Tally, request: Request) -> TargetSpread:
             blocks[g] += within * sizes[cell] / max(sizes[cell] - 1, 1)
         covariance += Covariance.of_blocks(blocks)
     return TargetSpread(covariance, independent, shifts)
+
+
+def spread_from_cells(request: Request) -> TargetSpread:
+    """Where only the units' means are kept, which would understate how single rows vary."""
+    target, k = request.target, request.training.n_classes
+    residuals = side_by_side([own.target_residuals for own in linearise(request)], target.members)
+    covariance = target.design.mean_covariance(residuals, target.codes, k)
+    return TargetSpread(covariance, covariance.diagonal().reshape(-1, k), 0 * request.estimates)
 
 
 def _influence(request: Request, rows: Floats, design: Design, shares: Floats) -> Floats:

@@ -18,9 +18,12 @@ from pyquant.streaming.blocks import BY, CLUSTER, STRATUM, Block, Excerpt, Remar
 from pyquant.streaming.sums import Cells, KeyedSums, check_size, positions_in
 
 MAX_SQUARED_WIDTH = 500  # wider features are dealt into batches instead
-BATCHES = 400
+BATCHES, WIDE_BATCHES = 400, 150
 WEIGHT_STEPS = 32  # to a doubling: weights within a step are treated as equal, for variances only
 BATCH, CODE, STEP = "batch", "code", "step"
+
+# Rows, weights, and each row's cell and group give sums for the cells and others for the groups.
+Tabulate = Callable[[Matrix, Floats, Ints, Ints], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +71,25 @@ class Tally:
         each = block.weights.total / np.maximum(block.weights.observations, 1)
         steps = np.round(np.log2(np.maximum(each, 1e-300)) * WEIGHT_STEPS)
         keys = block.keys.assign(**{CODE: block.rows, STEP: steps})
-        return cls._of(block, keys, np.empty((len(keys), 0)), None)
+        cells = Cells.of(keys)
+        return cls._of(block, cells, np.empty((len(cells), 0)))
 
     @classmethod
     def of_features(
         cls, block: Block, resampled: bool = False, estimand: str = "population"
     ) -> Self:
-        """Resampling needs units to draw: the clusters, or else random batches of rows."""
-        if not resampled and block.rows.shape[1] <= MAX_SQUARED_WIDTH:
-            return cls._of(block, block.keys, block.rows, _products(block))
-        keys = block.keys
-        if CLUSTER not in keys:
-            keys = keys.assign(**{BATCH: _deal(block)})
-            if estimand == "sample":  # whose rows are resampled across the strata
-                keys = keys.drop(columns=STRATUM, errors="ignore")
-        return cls._of(block, keys, block.rows, None)
+        squared = not resampled and block.rows.shape[1] <= MAX_SQUARED_WIDTH
+        cells = Cells.of(block.keys if squared else _units(block, estimand, BATCHES))
+        tally = cls._of(block, cells, cells.add_up(block.rows, block.weights.total))
+        return replace(tally, products=_products(block)) if squared else tally
+
+    @classmethod
+    def of_tables(cls, tabulate: Tabulate, estimand: str, block: Block) -> Self:
+        """For features that are too wide to form for single rows."""
+        cells = Cells.of(_units(block, estimand, WIDE_BATCHES))
+        groups = Cells.of(block.keys[group_keys(block.keys)])
+        by_cell, by_group = tabulate(block.rows, block.weights.total, cells.codes, groups.codes)
+        return replace(cls._of(block, cells, by_cell), group_sums=KeyedSums(groups.keys, by_group))
 
     def with_group_sums(self, block: Block, sums: Callable[[Matrix, Floats], Floats]) -> Self:
         groups = Cells.of(block.keys[group_keys(block.keys)])
@@ -90,18 +97,13 @@ class Tally:
         return replace(self, group_sums=KeyedSums(groups.keys, np.array(values)))
 
     @classmethod
-    def _of(cls, block: Block, keys: pd.DataFrame, x: Matrix, products: KeyedSums | None) -> Self:
-        cells, weights = Cells.of(keys), block.weights
+    def _of(cls, block: Block, cells: Cells, sums: Floats) -> Self:
+        weights = block.weights
         columns = weights.observations, weights.squared, weights.total
         totals = [np.bincount(cells.codes, column) for column in columns]
-        sums = KeyedSums(cells.keys, np.column_stack([*totals, cells.add_up(x, weights.total)]))
-        return cls(
-            sums,
-            products,
-            block.excerpt,
-            block.remarks,
-            float(weights.observations @ (weights.total > 0)),
-        )
+        observed = float(weights.observations @ (weights.total > 0))
+        kept = KeyedSums(cells.keys, np.column_stack([*totals, sums]))
+        return cls(kept, None, block.excerpt, block.remarks, observed)
 
     @classmethod
     def merge(cls, parts: list[Self]) -> Self:
@@ -182,14 +184,23 @@ def _products(block: Block) -> KeyedSums:
     return KeyedSums(cells.keys, products.reshape(len(cells), -1))
 
 
-def _deal(block: Block) -> Array:
+def _units(block: Block, estimand: str, batches: int) -> pd.DataFrame:
+    """The keys of units to resample: the clusters, or else random batches of rows."""
+    if CLUSTER in block.keys:
+        return block.keys
+    keys = block.keys.assign(**{BATCH: _deal(block, batches)})
+    # A sample's own rows are resampled across the strata.
+    return keys.drop(columns=STRATUM, errors="ignore") if estimand == "sample" else keys
+
+
+def _deal(block: Block, batches: int) -> Array:
     """Independent batch numbers: an even deal would hide how much sorted chunks differ."""
     if block.weights.observations.max() > 1:
         raise ValueError(
             "This method's errors need single rows when the target is in chunks, so it takes no "
             "freq_weights. Pass the table whole, or use PACC."
         )
-    return generator(block.number, 1).integers(BATCHES, size=len(block.keys))
+    return generator(block.number, 1).integers(batches, size=len(block.keys))
 
 
 def _refuse_changing_types(keys: pd.DataFrame) -> None:

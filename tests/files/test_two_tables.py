@@ -43,7 +43,7 @@ def test_paths_and_polars_frames(tmp_path, plain):
 def test_the_targets_design_is_no_feature():
     train, target = (frame.assign(psu=np.arange(len(frame)) // 4) for frame in (TRAIN, TARGET))
     design = {"by": "region", "weights": "w", "clusters": "psu", "estimand": "sample"}
-    model = pq.PACC(cv=3).fit(TRAIN.drop(columns=["region", "w"]), "cause")
+    model = pq.PACC(cv=3).fit(TRAIN.drop(columns=["w"]), "cause", by="region")
     result = estimate(train, target, cv=3, **design)
     assert_same(result, model.quantify(target, **design))
     assert result.params.index.names == ["region", "class"]
@@ -150,7 +150,7 @@ def test_free_text():
         frame.assign(story="was " + (frame["age"] // 10 * 10).astype(str) + " " + frame["fever"])
         for frame in (TRAIN, TARGET)
     )
-    model = pq.PACC().fit(train["story"].tolist(), train["cause"])
+    model = pq.PACC().fit(train["story"].tolist(), train["cause"], by=train["region"])
     expected = model.quantify(target["story"][1:], by=target["region"][1:])
     target.loc[0, "story"] = None
     with pytest.warns(pq.DataWarning, match="1 of 120 target rows have nothing"):

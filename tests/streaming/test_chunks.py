@@ -200,3 +200,23 @@ def test_a_likelihood_method_gets_the_group_means_that_it_asks_for():
         for _, own in TARGET.groupby("region")
     ]
     assert_allclose(seen[0], expected)
+
+
+@pytest.mark.parametrize("name", ["KingLu", "PACC"])
+@pytest.mark.parametrize("design", [{}, {"clusters": "village"}], ids=["rows", "clusters"])
+def test_intervals_from_the_means_of_many_rows_are_no_wider(name, design, monkeypatch):
+    monkeypatch.setattr("pyquant.streaming.tallies.MAX_SQUARED_WIDTH", 1)
+    many = pd.concat([TARGET.assign(village=TARGET.village + 1000 * n) for n in range(10)])
+    model, options = fitted(name), {"diagnose": False, "replicates": 100, **design}
+    results = model.quantify(chunks(many, 4000), **options), model.quantify(many, **options)
+    assert_allclose(*(result.params for result in results), atol=1e-7)
+    assert_allclose(*(np.diff(result.conf_int()) for result in results), rtol=0.15)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_king_and_lu_with_profiles_that_only_one_sample_shows(form):
+    X, y = blobs(0, 900, [0.3, 0.3, 0.4], noise_columns=12)
+    answers = form((X > 0.7) * 1.0)
+    model = pq.KingLu(n_subsets=4, subset_size=9).fit(answers[:400], y[:400])
+    for target in (answers[400:], answers[400:402]):  # two rows share too few profiles
+        assert_allclose(model.predict(chunks(target)), model.predict(target), atol=1e-9)
