@@ -8,7 +8,6 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier
 
 from pyquant._ext.forests import Trees
 from pyquant._progress import progress
@@ -39,8 +38,8 @@ class Forest:
     _trees: Trees = field(init=False, repr=False)
 
     @classmethod
-    def of_tree(cls, fitted: DecisionTreeClassifier, n_classes: int) -> Self:
-        """From a tree that was fitted on class codes."""
+    def of_tree(cls, fitted: Any, n_classes: int) -> Self:
+        """From a scikit-learn tree that was fitted on class codes."""
         tree = fitted.tree_
         leaf = tree.children_left < 0
         values = tree.value[leaf, 0]
@@ -138,6 +137,8 @@ def _bags(
 def _grow(
     features: Matrix, data: Labelled, counts: Ints, scored: Ints, seed: int
 ) -> tuple[Forest, Ints, Floats]:
+    from sklearn.tree import DecisionTreeClassifier  # which a saved model does not need
+
     rows = np.flatnonzero(counts)
     grower = DecisionTreeClassifier(
         max_features="sqrt",
