@@ -39,7 +39,7 @@ class ProfileTable:
         k, size = data.n_classes, len(self.starts)
         cells = np.repeat(np.arange(1, size) * k, np.diff(self.starts)) + data.labels[self.members]
         rates = np.bincount(cells, data.within_class_weights[self.members], size * k)
-        return rates.reshape(size, k)
+        return np.asarray(rates, dtype=float).reshape(size, k)
 
 
 def sum_profiles(
