@@ -60,7 +60,7 @@ cdef class Trees:
         Py_ssize_t classes,
     ):
         cdef Py_ssize_t i, count = columns.shape[0], entries = labels.shape[0]
-        cdef bint sound = (
+        cdef bint sole, sound = (
             thresholds.shape[0] == links.shape[0] == count < UINT32_MAX and links.shape[1] == 2
             and shares.shape[0] == entries > 0 and roots.shape[0] > 0 and within(roots, 0, count)
             and all_within_32(&labels[0], entries, 0, classes)
@@ -83,6 +83,9 @@ cdef class Trees:
             nodes[i].threshold, nodes[i].column = thresholds[i], place[i] * self.block_rows
             nodes[i].children[0] = i if columns[i] == -1 else links[i, 0]
             nodes[i].children[1] = i if columns[i] == -1 else links[i, 1]
+            if columns[i] == -1:  # a leaf has no use for a threshold, so that holds its sole class
+                sole = links[i, 1] - links[i, 0] == 1 and shares[links[i, 0]] == 1
+                nodes[i].threshold = labels[links[i, 0]] if sole and classes < 2**24 else -1
 
     def dense_votes(self, const double[:, ::1] values, int threads):
         """Each row's sum, over the trees, of its leaf's class shares."""
@@ -113,7 +116,7 @@ cdef class Trees:
         cdef double[:, ::1] out = result
         cdef float[:, ::1] blocks = np.zeros((threads, (used + 1) * size), dtype=np.float32)
         cdef uint32_t[:, ::1] workspace = np.empty((threads, 3 * (size + ABREAST)), dtype=np.uint32)
-        size = min(size, rows.height // threads + 1)
+        size = rows.height // ((rows.height // (size * threads) + 1) * threads) + 1  # all alike
         for b in prange(
             (rows.height + size - 1) // size, nogil=True, num_threads=threads, schedule="dynamic"
         ):
@@ -129,6 +132,7 @@ cdef class Trees:
     ) noexcept nogil:
         """A block is stored column by column. For sparse rows it is all zeros before and after."""
         cdef Py_ssize_t tree, i, j, classes = self.classes
+        cdef const Node* nodes = <Node*> &self.nodes[0, 0]
         cdef const int32_t* links = &self.links[0, 0]
         cdef const int32_t* labels = &self.labels[0]
         cdef const float* shares = &self.shares[0]
@@ -141,10 +145,11 @@ cdef class Trees:
                 for j in range(rows.starts[first + i], rows.starts[first + i + 1]):
                     block[place[rows.columns[j]] + i] = single(rows.values[j])
         for tree in range(self.roots.shape[0]):
-            find_leaves(
-                <Node*> &self.nodes[0, 0], self.roots[tree], block, n, <Walker*> workspace, leaves
-            )
+            find_leaves(nodes, self.roots[tree], block, n, <Walker*> workspace, leaves)
             for i in range(n):
+                if nodes[leaves[i]].threshold >= 0:
+                    out[i * classes + <Py_ssize_t> nodes[leaves[i]].threshold] += 1
+                    continue
                 for j in range(links[2 * <size_t> leaves[i]], links[2 * <size_t> leaves[i] + 1]):
                     out[i * classes + labels[j]] += shares[j]
         for i in range(n if rows.starts != NULL else 0):

@@ -104,6 +104,8 @@ def with_conventions(frame: pd.DataFrame, options: FileOptions) -> FileOptions:
 
 
 def _all_numbers(texts: list[str], decimal: str) -> bool:
+    if decimal == "." and all(map(notation.PLAIN.fullmatch, texts)):
+        return True
     return not any(np.isnan(read_numbers(own, decimal, True)).any() for own in (texts[:3], texts))
 
 

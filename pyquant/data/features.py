@@ -20,6 +20,7 @@ from pyquant.limits import MAX_CATEGORIES
 
 DENSE_CELLS = 20_000_000  # a larger table that is mostly indicators stays sparse
 WIDE = 200  # columns
+FLOAT = np.dtype(float)
 FEWEST_ROWS = 5
 OTHER = "(other)"
 MAX_MAGNITUDE = 1e100  # so that sums of squares stay finite
@@ -130,9 +131,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             frame.columns = [0]
         numbers = self._numbers(frame)
         if self.impute:
-            numbers = np.where(np.isnan(numbers), self.centre_, numbers)
+            np.copyto(numbers, self.centre_, where=np.isnan(numbers))
         if self.scale:
-            numbers = (numbers - self.centre_) / self.scale_
+            numbers -= self.centre_
+            numbers /= self.scale_
         blocks = [numbers, *(self._indicators(frame, name) for name in self.categories_)]
         if self.sparse_output_:
             return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
@@ -153,6 +155,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return rows
 
     def _numbers(self, frame: pd.DataFrame) -> Floats:
+        if len(frame) and set(frame.dtypes) == {FLOAT} and self._reads_all_as_numbers(frame):
+            numbers = np.array(frame.to_numpy(), order="C")
+            if max(np.fmax.reduce(numbers, None), -np.fmin.reduce(numbers, None)) <= MAX_MAGNITUDE:
+                return numbers
         numbers = np.empty((len(frame), len(self.numeric_)))
         for j, name in enumerate(self.numeric_):
             column = frame[name]
@@ -164,6 +170,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 )
             numbers[:, j] = _as_numbers(column, name)
         return numbers
+
+    def _reads_all_as_numbers(self, frame: pd.DataFrame) -> bool:
+        return not self.dates_ and list(frame.columns) == list(self.numeric_)
 
     def _codes(self, frame: pd.DataFrame, name: Any) -> Any:
         """Positions among the training categories; -1 for a missing or new one."""
