@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 BENCHMARKS = (
+    "default_path",
     "many_samples",
     "single_predict",
     "resampling",
