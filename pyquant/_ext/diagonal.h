@@ -18,7 +18,7 @@
 #define DIAGONAL_CLASSES 8 /* fewer do not fill a vector, and their Hessians cost little */
 #define DIAGONAL_PASSES 24
 #define NEAR_GAP 2e-5
-#define EXACT_GAP 5e-11
+#define EXACT_GAP 9e-11
 
 #ifdef _MSC_VER
 #define EACH_ROW
@@ -90,10 +90,15 @@ INLINED void gather_groups(const Sample *s, float *groups, float *weights) {
 }
 
 INLINED double sum_of_sixteen(const float *lanes) {
+#ifdef DISPATCHED
+    const wide_floats all = *(wide_floats *)lanes;
+    return SUM_WIDE_FLOATS(all);
+#else
     float eight[8], four[4];
     for (int i = 0; i < 8; i++) eight[i] = lanes[i] + lanes[i + 8];
     for (int i = 0; i < 4; i++) four[i] = eight[i] + eight[i + 4];
     return (four[0] + four[2]) + (four[1] + four[3]);
+#endif
 }
 
 /* With z = d / (shares'd), adds Σ w z to `means`, and Σ w z² to `squares` unless that is NULL.
