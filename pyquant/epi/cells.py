@@ -48,12 +48,16 @@ def all_named(table: pd.DataFrame, usual: tuple[str, ...], in_groups: bool = Fal
     ]
 
 
-def find(table: pd.DataFrame, name: str) -> str:
+def matching(table: pd.DataFrame, name: str) -> list[str]:
+    """The columns that a user may mean by a name."""
     wanted = (str(name).casefold(),)
     whole = [own for own in table.columns if own.casefold() == wanted[0]]
     found = [name] if name in table else whole or all_named(table, wanted)
-    found = found or all_named(table, wanted, True)
-    if len(found) != 1:
+    return found or all_named(table, wanted, True)
+
+
+def find(table: pd.DataFrame, name: str) -> str:
+    if len(found := matching(table, name)) != 1:
         raise ValueError(f"There is no single column {name!r} among {listing(table.columns)}.")
     return found[0]
 

@@ -149,15 +149,18 @@ def correct_causes(
         deaths = deaths_in(name_tools(assigned, None).values(), gold)
     survey = Survey.of(deaths, design, weights=weights, strata=strata, clusters=clusters)
     deaths = as_deaths("deaths", deaths, [*by, *survey.columns.values()])
+    tools, names = name_tools(assigned, deaths), CauseNames.of(cause_map, undetermined)
+    is_tools = cause in deaths and cause in [own for own in tools.values() if isinstance(own, str)]
+    if is_tools and gold is not None:
+        raise ValueError(f"{cause!r} cannot hold both the true causes and the assigned ones.")
     coded = Coded.find(
-        deaths,
+        deaths.assign(**{cause: None}) if is_tools else deaths,
         cause,
         labels,
         label_strata=label_strata,
         label_clusters=label_clusters,
         label_probability=label_probability,
     )
-    tools, names = name_tools(assigned, deaths), CauseNames.of(cause_map, undetermined)
     with keep_warnings() as raised:
         report_ids(deaths, "The deaths")
         outputs = {

@@ -37,7 +37,7 @@ def as_deaths(name: str, table: Any, needed: Any = ()) -> pd.DataFrame:
 
 
 def known_causes(gold: pd.DataFrame, cause: str) -> pd.Series:
-    if (blank := gold[cause].isna()).any():
+    if (blank := fold(gold[cause]).isin(["", "na"])).any():
         raise ValueError(
             f"{blank.sum():,} gold-standard deaths have no cause, the first in row "
             f"{blank.argmax() + 1}. Remove them, or give them one such as 'Undetermined'."

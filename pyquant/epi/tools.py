@@ -219,12 +219,15 @@ def deaths_in(sources: Iterable[Any], gold: pd.DataFrame | None) -> pd.DataFrame
 
 
 def tool_weights(outputs: list[Matrix], true: Ints) -> Floats:
-    """Those of the mixture of tools under which the gold standard's causes are likeliest."""
+    """The squares of those of the mixture under which the gold standard's causes are likeliest.
+
+    The mixture itself keeps a weak tool as a hedge for single deaths, and its bias with it.
+    """
     chances = np.column_stack([own[np.arange(len(true)), true] for own in outputs])
     chances, weights = chances[chances.any(axis=1)], np.full(len(outputs), 1 / len(outputs))
     for _ in range(100):  # EM, with one imagined death for each tool
         weights = (weights * (chances.T @ (1 / (chances @ weights))) + 1) / sum(chances.shape)
-    return weights
+    return weights**2 / (weights @ weights)
 
 
 def pooled(counts: Floats, weights: Floats) -> Floats:

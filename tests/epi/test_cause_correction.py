@@ -134,7 +134,7 @@ def test_of_several_tools_the_better_weighs_more():
     result = correct(gold, deaths, assigned=["noise", "tool", "exact"])
     assert result.params["A"] == pytest.approx(0.25, abs=0.005)
     assert (
-        "exact was right for 400 of 400 gold-standard deaths, and has the weight 0.99"
+        "exact was right for 400 of 400 gold-standard deaths, and has the weight 1.00"
         in result.notes[2]
     )
 
@@ -196,3 +196,12 @@ def test_vacalibrations_file_holds_the_published_parameters():
         assert_allclose(found[tool].stack()[expected.index], expected, rtol=1e-5)
     with pytest.raises(ValueError, match=r"no country 'Peru'.*country='other'"):
         epi.read_error_rates(path, age_group="child", country="Peru")
+
+
+def test_a_tools_column_called_cause_is_no_known_cause():
+    deaths = pd.concat([said(A=86, B=61, C=53), pd.DataFrame({"tool": [None] * 9})])
+    expected = correct(None, deaths, error_rates=RATES).params
+    found = correct(
+        None, deaths.rename(columns={"tool": "cause"}), assigned="cause", error_rates=RATES
+    )
+    assert_allclose(found.params, expected)
