@@ -1,6 +1,6 @@
-"""Error and coverage of the verbal autopsy tools, for docs/verbal-autopsy.md.
+"""Error and coverage of the verbal autopsy tools, for docs/figures/verbal-autopsy.md.
 
-python benchmarks/verbal_autopsy.py [subgroups | correction | king_lu | biased_symptoms]
+python benchmarks/verbal_autopsy.py [PART ...]
 """
 
 import sys
@@ -9,7 +9,6 @@ import warnings
 import numpy as np
 import pandas as pd
 from common import read
-from sklearn.naive_bayes import BernoulliNB
 
 import pyquant as pq
 from pyquant import epi
@@ -43,10 +42,10 @@ def judge(result, truth):
 
 def report(title, rows):
     means = pd.DataFrame(rows).mean()
-    print(f"{title:44}", *(f"{name} {value:.3f} " for name, value in means.items()), flush=True)
+    print(f"{title:56}", *(f"{name} {value:.3f} " for name, value in means.items()), flush=True)
 
 
-def phmrc_study(deaths, n_gold, n_deaths, seed):
+def redrawn_study(deaths, n_gold, n_deaths, seed):
     """A random gold standard, and other deaths drawn to fractions uniform on the simplex."""
     rng, shuffled = np.random.default_rng(seed), deaths.sample(frac=1, random_state=seed)
     gold, rest = shuffled[:n_gold], shuffled[n_gold:]
@@ -72,25 +71,83 @@ def subgroups(repeats=40):
         report(f"Simulated, by {', '.join(by)}", own)
 
 
-def _corrected(gold, deaths, truth):
-    result = epi.correct_causes(gold, deaths, assigned="assigned", draws=400)
-    said = deaths["assigned"][deaths["assigned"].isin(truth.index)].value_counts(normalize=True)
-    estimates = {"tool": said, "corrected": result}
-    accuracies = {name: epi.csmf_accuracy(truth, own) for name, own in estimates.items()}
-    return judge(result, truth) | accuracies
+def _corrected(gold, deaths, truth, tools, **options):
+    """Accuracy is 1 less half the summed errors. Several tools are set against the last."""
+    result = epi.correct_causes(gold, deaths.drop(columns="cause"), assigned=tools, **options)
+    said = deaths[tools[-1]].replace("Undetermined", None).value_counts(normalize=True)
+    estimates = {"tool": said, "corrected": result.params}
+    errors = {name: truth.sub(own, fill_value=0).abs().sum() for name, own in estimates.items()}
+    accuracies = {name: 1 - error / 2 for name, error in errors.items()}
+    return accuracies | judge(result, truth[truth >= 0.01])
 
 
-def correction():
+def sierra_leone():
+    deaths = read("gold_sierra_leone").rename(columns={"label": "cause"})
+    return deaths.rename(columns=lambda name: name.removeprefix("predicted_"))
+
+
+def transfers(deaths, rng):
+    """The deaths that a gold standard is drawn from, and those to estimate."""
+    adults, children = (deaths[deaths["age_group"] == age] for age in ("adult", "child"))
+    for name, table, first in (
+        ("a later round", adults, adults["site"] == "round1"),
+        ("a later round of children", children, children["site"] == "round1"),
+        ("older adults", adults, adults["age_range"] < "45"),
+        ("younger adults", adults, adults["age_range"] >= "45"),
+    ):
+        yield name, table[first], table[~first]
+    yield "other fractions", *redrawn_study(adults, 1500, 1000, rng.integers(2**31))[:2]
+
+
+def correction(repeats=10):
+    deaths, rows = sierra_leone(), {}
+    for seed in range(100, 100 + repeats):
+        rng = np.random.default_rng(seed)
+        for name, source, target in transfers(deaths, rng):
+            gold, truth = source.sample(300, random_state=rng), target["cause"].value_counts(True)
+            for tools in (["interva5"], ["gpt5"], ["interva5", "insilicova", "gpt5"]):
+                found = _corrected(gold, target, truth, tools, draws=400)
+                rows.setdefault(f"{name}, {' + '.join(tools)}", []).append(found)
+    for title, own in rows.items():
+        report(title, own)
     truth = population_fractions([])
     for n_gold in (100, 400):
-        rows = [_corrected(*simulated(n_gold, 1000, seed), truth) for seed in range(100)]
+        studies = (simulated(n_gold, 1000, seed) for seed in range(4 * repeats))
+        rows = [_corrected(*study, truth, ["assigned"], draws=400) for study in studies]
         report(f"Simulated tool, {n_gold} gold", rows)
-    deaths = phmrc().sample(frac=1, random_state=0)
-    symptoms = deaths.drop(columns="cause")
-    tool = BernoulliNB().fit(symptoms[:3000], deaths["cause"][:3000])
-    judged = deaths[["cause"]].assign(assigned=tool.predict(symptoms))[3000:]
-    rows = [_corrected(*phmrc_study(judged, 300, 2000, seed)) for seed in range(10)]
-    report("PHMRC, naive Bayes, 300 gold", rows)
+
+
+def published_rates(repeats=40):
+    """Each study draws its fractions, and its own rates from the published distribution."""
+    rng = np.random.default_rng(100)
+    tables = read("champs_error_rates").query("country == 'other' and tool == 'interva'")
+    for age, table in tables.groupby("age_group"):
+        rates, rows = table.pivot(index="true", columns="assigned", values="alpha"), []
+        for _ in range(repeats):
+            truth = pd.Series(rng.dirichlet(np.ones(len(rates))), rates.index)
+            chances = truth @ np.array([rng.dirichlet(own) for own in rates.to_numpy()])
+            deaths = pd.DataFrame(
+                {"said": rng.choice(rates.columns, 1200, p=chances), "cause": None}
+            )
+            rows.append(_corrected(None, deaths, truth, ["said"], error_rates=rates, draws=400))
+        report(f"CHAMPS rates of InterVA, {age}", rows)
+
+
+def simplex(repeats=30):
+    """ACC's intervals for 16 causes, before and after they are cut."""
+    adults, tool = sierra_leone().query("age_group == 'adult'"), "interva5"
+    common = adults["cause"].value_counts().index[:16]
+    adults, rows = adults[adults["cause"].isin(common) & adults[tool].isin(common)], {}
+    for seed in range(repeats):
+        gold, deaths, truth = redrawn_study(adults, 1500, 1500, seed)
+        result = pq.ACC("precomputed").fit(gold[tool], gold["cause"]).quantify(deaths[tool])
+        cut, truth = result.uncertainty.intervals, truth[result.params.index]
+        for name, intervals in {"uncut": cut.inner, "cut": cut}.items():
+            low, high = intervals.bounds(0.05)
+            found = {"coverage": truth.between(low, high).mean(), "width": np.mean(high - low)}
+            rows.setdefault(name, []).append(found | {"from 0 to 1": np.sum(high - low == 1)})
+    for name, own in rows.items():
+        report(f"ACC on InterVA's causes, {name}", own)
 
 
 def _king_lu(gold, deaths, truth, **options):
@@ -107,7 +164,7 @@ def king_lu():
         studies = (simulated(1000, 1000, seed) for seed in range(30))
         rows = [_king_lu(*study, truth, subset_size=size, n_subsets=30) for study in studies]
         report(f"Simulated, 30 subsets of {size}", rows)
-    rows = [_king_lu(*phmrc_study(deaths, 5000, 1000, seed)) for seed in range(4)]
+    rows = [_king_lu(*redrawn_study(deaths, 5000, 1000, seed)) for seed in range(4)]
     report("PHMRC, 300 subsets of 16", rows)
 
 
@@ -124,6 +181,7 @@ def biased_symptoms(repeats=40):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pq.PyquantWarning)
-    parts = {part.__name__: part for part in (subgroups, correction, king_lu, biased_symptoms)}
+    functions = (correction, published_rates, simplex, subgroups, king_lu, biased_symptoms)
+    parts = {part.__name__: part for part in functions}
     for name in sys.argv[1:] or parts:
         parts[name]()
