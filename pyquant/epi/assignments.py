@@ -67,6 +67,8 @@ def read_assignments(
             f"{where} has no column of IDs ('ID' or 'sid') among {listing(table.columns)}. It must "
             "have a row for each death, and not the fractions."
         )
+    if (unnamed := as_text(table[ids]).isna()).any():
+        raise ValueError(f"{where} has no ID in row {unnamed.argmax() + 1}. Is that row a death?")
     chances = None
     if top is None:
         tool, chances = "insilicova", _as_probabilities(table.drop(columns=ids), where)

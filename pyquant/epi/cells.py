@@ -10,6 +10,7 @@ from pyquant.data.checks import from_polars, listing
 from pyquant.io.files import read_table
 
 GROUP_MARKS = re.compile(r"[-:./]")  # ODK's tools join a question to its groups with one of these
+GAPS = re.compile(r"(?<=.)[ _]")  # between a name's words
 
 
 def read_cells(source: Any, file_options: dict[str, Any], row_names: bool = False) -> pd.DataFrame:
@@ -39,12 +40,12 @@ def leaf(name: str) -> str:
 
 def all_named(table: pd.DataFrame, usual: tuple[str, ...], in_groups: bool = False) -> list[str]:
     """With `in_groups`, also those that an underscore joins to a group."""
-    leaves = {name: leaf(name) for name in table.columns}
+    leaves = [(name, leaf(name), GAPS.sub("", leaf(name))) for name in table.columns]
     return [
         name
-        for wanted in usual
-        for name, own in leaves.items()
-        if own == wanted or (in_groups and own.endswith(f"_{wanted}"))
+        for wanted, joined in ((own, GAPS.sub("", own)) for own in usual)
+        for name, own, own_joined in leaves
+        if own_joined == joined or (in_groups and own.endswith(f"_{wanted}"))
     ]
 
 

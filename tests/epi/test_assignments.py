@@ -47,6 +47,7 @@ def test_intervas_likelihoods_leave_the_rest_undetermined(read):
     [
         ("cause34,all\nStroke,0.4\n", "a row for each death"),
         ("ID,fever,cough\n1,y,n\n", "'fever', 'cough' are no probabilities"),
+        ("ID,CAUSE1,LIK1\n,,%\nd1,Stroke,60\n", "no ID in row 1"),
         (FILES[3][1], "only top causes"),
     ],
 )

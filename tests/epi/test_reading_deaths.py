@@ -343,3 +343,8 @@ def test_the_short_form(read):
     pd.testing.assert_frame_equal(
         deaths.select_dtypes("number"), pd.DataFrame(expected, deaths.index)
     )
+
+
+def test_usual_names_may_be_written_as_words(read):
+    deaths = read("Instance ID,Age In Years,Id10147\nu1,61,yes\n", "odk")
+    assert deaths[["id", "age"]].to_numpy().tolist() == [["u1", 61]]
