@@ -25,7 +25,8 @@ def chunk(number: int) -> pd.DataFrame:
 def measure(name: str, source: str, count: int) -> str:
     warnings.simplefilter("ignore")
     X, y = blobs(np.random.default_rng(0), 20_000, np.full(3, 1 / 3), 2.0)
-    model = getattr(pq, name)().fit(pd.DataFrame(X, columns=["a", "b", "c"]), y)
+    options = {"n_estimators": 10} if name == "Auto" else {}
+    model = getattr(pq, name)(**options).fit(pd.DataFrame(X, columns=["a", "b", "c"]), y)
     start, peaks = time.perf_counter(), []
     if source == "iterator":
         result = model.quantify(map(chunk, range(count)), by="region", weights="w")
@@ -47,7 +48,7 @@ def measure(name: str, source: str, count: int) -> str:
 
 if __name__ == "__main__":
     print("| Method | Source | Rows | Seconds | Peak, MB | Error |\n|---|---|---|---|---|---|")
-    for name in ("PACC", "EMQ"):
+    for name in ("PACC", "EMQ", "Auto"):
         for source, count in (("iterator", CHUNKS // 10), ("iterator", CHUNKS), ("Dask", CHUNKS)):
             cells = in_new_process(measure, name, source, count)
             print(f"| `{name}` | {source} | {cells} |", flush=True)

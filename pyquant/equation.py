@@ -65,7 +65,8 @@ class Equation:
 
     `reduction` says what is enough to keep of a target that comes in chunks: "means" if `solve`
     reads only the weighted means of its rows, "counts" if those rows are integer codes,
-    "likelihood" for a `LikelihoodEquation`, and None if nothing is.
+    "likelihood" for a `LikelihoodEquation`, "tables" for a `TabulatedEquation`, and None if
+    nothing is.
     """
 
     traits: ClassVar[Traits]

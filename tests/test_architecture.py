@@ -118,6 +118,10 @@ def test_every_kernel_has_a_stub():
     ("code", "absent"),
     [
         ("import pyquant", "numpy"),
+        (
+            "from pyquant.methods.registry import make_method; make_method('emq')",
+            "cvxpy sklearn.tree pyquant.methods.direct",
+        ),
         ("import pyquant; pyquant.list_methods()", "cvxpy dask matplotlib rpy2 statsmodels torch"),
     ],
 )

@@ -4,6 +4,8 @@ Those modules import the rest of pyquant inside their functions, so that `--help
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -59,6 +61,9 @@ def _describe(error: Exception) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # the process is ours, and most of its objects are imported code
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     options = build_parser().parse_args(arguments)

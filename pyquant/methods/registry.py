@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import sys
 from functools import cache
 from typing import Any
 
@@ -21,20 +22,31 @@ def method_classes() -> dict[str, type[Quantifier]]:
     found = {}
     for entry in pkgutil.walk_packages(methods.__path__, f"{methods.__name__}."):
         for name, value in vars(importlib.import_module(entry.name)).items():
-            if inspect.isclass(value) and issubclass(value, Quantifier) and "traits" in vars(value):
+            if _is_method(value):
                 found[name] = value
     return dict(sorted(found.items(), key=lambda item: (item[1].traits.family, item[0])))
+
+
+def _is_method(value: Any) -> bool:
+    return inspect.isclass(value) and issubclass(value, Quantifier) and "traits" in vars(value)
+
+
+def _named(name: Any) -> type[Quantifier]:
+    """A public name loads its own module and no other method's."""
+    package = sys.modules["pyquant"]
+    public = {own.casefold(): own for own in package.__all__}.get(str(name).casefold())
+    if public is not None and _is_method(chosen := getattr(package, public)):
+        return chosen
+    raise ValueError(
+        f"Unknown method {name!r}. Choose from {listing(sorted(method_classes()), 200)}."
+    )
 
 
 def make_method(method: str | Quantifier | None = None, **options: Any) -> Quantifier:
     """An unfitted quantifier from a name, in any case, or from an instance. None is the default."""
     if isinstance(method, Quantifier):
         return clone(method).set_params(**options)
-    name, known = DEFAULT_METHOD if method is None else method, method_classes()
-    by_folded_name = {key.casefold(): value for key, value in known.items()}
-    if not isinstance(name, str) or name.casefold() not in by_folded_name:
-        raise ValueError(f"Unknown method {name!r}. Choose from {listing(sorted(known), 200)}.")
-    chosen = by_folded_name[name.casefold()]
+    chosen = _named(DEFAULT_METHOD if method is None else method)
     accepted = inspect.signature(chosen).parameters
     if unknown := [option for option in options if option.partition("__")[0] not in accepted]:
         raise ValueError(

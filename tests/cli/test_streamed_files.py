@@ -95,8 +95,8 @@ def test_a_large_file_streams_unless_the_method_cannot(monkeypatch):
     with pytest.warns(pq.DataWarning) as shown:
         assert estimate(name, cv=None, method="EMQ", replicates=20).nobs == len(TARGET)
     assert "is read whole. EMQ cannot stream with" in str(shown[0].message)
-    with pytest.raises(ValueError, match="KingLu cannot stream"):
-        estimate(name, method="KingLu", stream=True)
+    with pytest.raises(ValueError, match="KDEyHD cannot stream"):
+        estimate(name, method="KDEyHD", stream=True)
     TARGET.to_excel("target.xlsx", index=False)
     with pytest.raises(ValueError, match="Save it as CSV or Parquet"):
         estimate("target.xlsx", stream=True)
