@@ -66,18 +66,23 @@ def pool_audit(audit: Audit, result: AuditResult) -> AuditResult:
         independent = independent * sampling / np.maximum(of_draw, 1e-300)
         say = np.maximum(units - 1, 0) / np.maximum(sampling, 1e-300)
         sampling = sampling * max((say * found).sum() / max((say * independent).sum(), 1e-300), 1)
+    # A row's neighbours tell of its class too: a doubtful plot among forests is a forest.
+    covariates, added = np.concatenate([predicted[:, None], audit.counts], axis=1), None
+    shares = audit.shares
+    if drawn:
+        pooled, added = _pooled_predictions(audit, predicted, of_table)
+        shares, predicted, covariates = shares + pooled - predicted, pooled, pooled[:, None]
     direct = Direct(
-        audit.shares,
-        predicted,
-        covariance,
-        None,
-        np.where(errors.unlabelled[:, None], np.inf, 0),
-        sampling,
-        (not drawn) * of_table,
-        unexplained,
-        np.maximum(units - 1, 0) / (units + OWN_VARIANCE_LABELS),
+        shares=shares,
+        predicted=predicted,
+        covariance=covariance,
+        trust=np.maximum(units - 1, 0) / (units + OWN_VARIANCE_LABELS),
+        noise=np.where(errors.unlabelled[:, None], np.inf, 0),
+        sampling=sampling,
+        finite=(not drawn) * of_table,
+        unexplained=unexplained,
+        covariates=covariates,
     )
-    added = _of_predictions(audit, predicted) if drawn else None
     estimates, uncertainty = pool_groups(
         keys, direct, result.uncertainty.sources, audit.df(result.estimand), added
     )
@@ -85,17 +90,31 @@ def pool_audit(audit: Audit, result: AuditResult) -> AuditResult:
     return replace(result, estimates=estimates.ravel(), uncertainty=uncertainty, notes=notes)
 
 
-def _of_predictions(audit: Audit, predicted: Floats) -> Covariance:
-    """The sampling error of each group's mean prediction. A small group hardly shows its own."""
-    target, k = audit.target, len(audit.classes)
-    deviations = audit.predictions - predicted[target.codes]
-    influence = by_group(
-        deviations / audit.totals[target.codes, None], target.codes, len(predicted)
+def _pooled_predictions(audit: Audit, means: Floats, steps: Floats) -> tuple[Floats, Covariance]:
+    """The mean prediction in each group's population, of which its rows are only a sample.
+
+    `steps` are one over the groups' effective sizes.
+    """
+    target, (count, k) = audit.target, means.shape
+    spare = np.maximum(1 / steps - 1, 1e-9)
+    scales = np.sqrt(1 + 1 / spare) / audit.totals[:, None]
+    deviations = (audit.predictions - means[target.codes]) * scales[target.codes]
+    covariance = audit.table_design.covariance(by_group(deviations, target.codes, count), k)
+    per_row, trust = (
+        covariance.diagonal().reshape(-1, k) / steps,
+        spare / (spare + OWN_VARIANCE_LABELS),
     )
-    sizes = target.design.effective_sizes(target.codes, len(predicted))
-    overall = np.cov(audit.predictions.T, aweights=abs(target.design.weights))
-    unseen = Covariance.of_blocks(overall / size**2 for size in sizes)
-    return audit.table_design.covariance(influence, k) + unseen
+    average = np.average(per_row, axis=0, weights=spare[:, 0])
+    direct = Direct(
+        shares=means,
+        predicted=np.average(means, axis=0, weights=audit.totals),
+        covariance=covariance,
+        trust=trust,
+        noise=(trust * per_row + (1 - trust) * average) * steps,
+        sampling=0 * steps,
+    )
+    pooled, uncertainty = pool_groups(check_poolable(target.keys), direct, (), np.inf)
+    return pooled, uncertainty.covariance
 
 
 def audit_options(inference: dict[str, Any]) -> tuple[dict[str, Any], Report | None]:

@@ -1,5 +1,6 @@
 """Shares corrected by each group's own error rates, with the error of those rates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from pyquant.design.covariance import Covariance
 from pyquant.groups.matching import SharedGroups
 from pyquant.groups.rates import GroupRates, Shrinkage
 from pyquant.inference import curves
-from pyquant.inference.delta import delta_method, training_covariance
+from pyquant.inference.delta import delta_method, side_by_side, training_covariance
 from pyquant.inference.intervals import ScoreIntervals
 from pyquant.inference.linearisation import Linearisation
 from pyquant.inference.request import Request, TargetSpread, Uncertainty
@@ -25,19 +26,23 @@ class Corrected:
     """`centres` are unbiased, and may leave the simplex; both arrays are (groups, classes).
 
     `own_variance` is the part of the training error that no other group shares.
+    `observed` gives the covariance that the target's rows show, with no guard for small groups.
     """
 
     estimates: Floats
     centres: Floats
     own_variance: Floats
     uncertainty: Uncertainty
+    observed: Callable[[], Covariance]
 
 
 def correct_by_common_rates(request: Request, linear: list[Linearisation]) -> Corrected:
     centres = np.array([group.centre for group in linear])
     estimates = nearest_shares(request, centres)
     uncertainty = delta_method(replace(request, estimates=estimates), linear)
-    return Corrected(estimates, centres, 0 * centres, uncertainty)
+    return Corrected(
+        estimates, centres, 0 * centres, uncertainty, partial(_observed, request, linear)
+    )
 
 
 def correct_by_own_rates(
@@ -64,7 +69,16 @@ def correct_by_own_rates(
     request = replace(request, estimates=estimates, spread=spread)
     uncertainty, own = _with_error_of_rates(request, linear, rates, shrinkage, groups.of_target)
     centres = np.array([group.centre for group in linear])
-    return Corrected(estimates, centres, own, uncertainty), shrinkage
+    observed_spread = partial(_observed, request, linear)
+    return Corrected(estimates, centres, own, uncertainty, observed_spread), shrinkage
+
+
+def _observed(request: Request, linear: list[Linearisation]) -> Covariance:
+    if request.spread is not None:
+        return request.spread(request).covariance
+    target = request.target
+    residuals = side_by_side([group.target_residuals for group in linear], target.members)
+    return target.design.mean_covariance(residuals, target.codes, request.training.n_classes)
 
 
 def nearest_shares(request: Request, points: Floats) -> Floats:

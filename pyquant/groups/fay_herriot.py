@@ -1,10 +1,10 @@
 """The area-level model of Fay and Herriot (1979), for one class's share in many groups.
 
-    direct − predicted = a + s (terms β + u) + finite + noise
+    direct − predicted = a + s̄ terms β + s u + finite + noise
 
-s is the standard deviation of a row's class, so that β and the groups' own effects u are in like
-units for a rare class and a common one. The intercept a is free: an error that all the direct
-estimates share passes into the pooled ones whole.
+s is the standard deviation of a row's class, and s̄ its average over the groups, so that β and the
+groups' own effects u are in like units for a rare class and a common one. The intercept a is free:
+an error that all the direct estimates share passes into the pooled ones whole.
 """
 
 from dataclasses import dataclass
@@ -84,7 +84,7 @@ class FayHerriot:
         weights = 1 / (squares + self.noise)
         terms = self.structure.terms * np.sqrt(scales[1:] @ self.structure.spectra)
         free = np.full(len(weights), FREE_VARIANCE**0.5)
-        design = np.column_stack([free, self.deviations[:, None] * terms])
+        design = np.column_stack([free, np.sqrt(np.mean(self.deviations**2)) * terms])
         root = np.linalg.cholesky((design.T * weights) @ design + np.eye(design.shape[1]))
         explained = linalg.solve_triangular(
             root, design.T @ (weights * self.values), lower=True, check_finite=False

@@ -12,6 +12,8 @@ from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.checks import listing
 from pyquant.data.labels import one_hot
 from pyquant.data.spelling import fold_name, positions_among
+from pyquant.design.covariance import Covariance
+from pyquant.design.target import Target
 from pyquant.engine.fitted import Fitted
 from pyquant.equation import FEATURE_SOURCES, Moments, split_by_group
 from pyquant.errors import AssumptionWarning, warn
@@ -38,7 +40,8 @@ from pyquant.matching.representations import dense
 from pyquant.wording import code, option
 
 OWN_VARIANCE_ROWS = 50  # at which a group's own variance counts as much as the groups' average
-OUTLYING = 4  # times the median variance
+FEWEST_SPARE = 30  # rows beyond each group's first
+OUTLYING = 8  # times the median variance
 
 
 class GroupEstimates(NamedTuple):
@@ -126,12 +129,13 @@ class Groups:
     def _corrected(self, cov_type: str, allowances: list[Allowance], pool: bool) -> GroupEstimates:
         request, whole = replace(self.request, adjusted=True), None
         notes: tuple[str, ...] = ()
-        if allowances and self.request.adjusted and self._has_moments and request.spread is None:
-            whole = WholeTarget.of(request, allowances)
+        if allowances and self.request.adjusted and self._has_moments:
+            whole = WholeTarget.of(self._single_rows(), allowances)
         if pool and request.spread is None:
             # A likelihood's z depends on the shares, and a small group's own would bias it.
             overall = np.average(request.estimates, axis=0, weights=request.sizes)
-            request = replace(request, estimates=overall + 0 * request.estimates)
+            own = (request.sizes / (request.sizes + OWN_VARIANCE_ROWS))[:, None]
+            request = replace(request, estimates=overall + own * (request.estimates - overall))
         linear = self._linearised(request)
         if self._shared is None:
             corrected = correct_by_common_rates(request, linear)
@@ -157,6 +161,14 @@ class Groups:
             notes += ("This method has no linear form, so the groups' mean scores are corrected.",)
         uncertainty = replace(uncertainty, notes=(*notes, *uncertainty.notes))
         return GroupEstimates(replace(self.request, estimates=estimates), uncertainty, "delta")
+
+    def _single_rows(self) -> Request:
+        """Of a target in chunks, the rows that were kept for the test stand in for all."""
+        if self.scores is not None:
+            return self.request
+        rows, target = self.rows, Target(self.rows.design, 0 * self.rows.codes)
+        embedded = self.fitted.equation.embed(rows.scores)
+        return self.fitted.request(embedded, target, self.request.estimand)
 
     def _explain(self, shared: SharedGroups, shrinkage: Shrinkage) -> str:
         sizes, weights = shrinkage.sizes[shared.of_target], shrinkage.weights[shared.of_target]
@@ -219,27 +231,36 @@ class Groups:
 
 
 def _direct(request: Request, corrected: Corrected) -> Direct:
-    """A small group's own variance is too rough to weigh it by, so the groups' are smoothed."""
-    uncertainty, sizes = corrected.uncertainty, request.sizes[:, None]
+    """A small group's own variance is too rough to weigh it by, so the groups' are smoothed.
+
+    They must not be too large either, or the groups would seem more alike than they are.
+    """
+    uncertainty, sizes, centres = corrected.uncertainty, request.sizes[:, None], corrected.centres
     assert uncertainty.target_covariance is not None
-    drawn = request.estimand == "population"
-    per_row = sizes * uncertainty.target_covariance.diagonal().reshape(corrected.centres.shape)
-    shares = corrected.estimates
-    errors = per_row - drawn * shares * (1 - shares)
-    trust = sizes / (sizes + OWN_VARIANCE_ROWS)
+    target, spare = uncertainty.target_covariance, np.maximum(sizes - 1, 1e-9)
+    errors = sizes * target.diagonal().reshape(centres.shape)
+    if drawn := request.estimand == "population":
+        unbiased = np.repeat(np.sqrt(sizes / spare) * (spare > 0.1), centres.shape[1])
+        target = corrected.observed().scaled(unbiased)
+        errors = spare * target.diagonal().reshape(centres.shape) - centres * (1 - centres)
+        if spare.sum() < FEWEST_SPARE:  # groups of single rows show no variance of their own
+            errors = sizes * uncertainty.target_covariance.diagonal().reshape(centres.shape)
+    trust = spare / (spare + OWN_VARIANCE_ROWS)
     # Where a group's own error rates leave its classes nearly alike, its variance has no bound.
-    usual = np.minimum(errors, OUTLYING * np.maximum(np.median(errors, axis=0), 0.25))
-    average = np.average(usual, axis=0, weights=request.sizes)
+    typical = np.maximum(np.median(errors, axis=0), 0.25)
+    usual = np.minimum(errors, OUTLYING * typical)
+    average = np.average(usual, axis=0, weights=spare[:, 0])
     errors = trust * usual + (1 - trust) * average + (errors - usual)
-    overall = np.average(shares, axis=0, weights=request.sizes)
+    own = Covariance.of_variances(corrected.own_variance.ravel())
+    training = uncertainty.covariance - uncertainty.target_covariance
     return Direct(
-        corrected.centres,
-        overall,
-        uncertainty.covariance,
-        uncertainty.covariance - uncertainty.target_covariance,
-        np.maximum(errors, 0) / sizes + corrected.own_variance,
-        drawn / sizes,
-        (not drawn) / sizes,
-        np.ones(1),
-        np.ones(1),
+        shares=centres,
+        predicted=np.average(corrected.estimates, axis=0, weights=request.sizes),
+        covariance=target + own,
+        trust=trust,
+        noise=np.maximum(errors, 0) / sizes + corrected.own_variance,
+        sampling=drawn / sizes,
+        finite=(not drawn) / sizes,
+        shared=training - own,
+        training=training,
     )

@@ -18,11 +18,11 @@ from pyquant.matching.simplex import project
 from pyquant.wording import option
 
 FEWEST_GROUPS = 3
-TOWARD_OVERALL = 0.15  # keeps a group that seems to be of one class from having no variance
+TOWARD_OVERALL = 0.4  # keeps a group that seems to be of one class from having no variance
 FLATNESS = 0.05  # the part of an interval's variance that does not vanish at 0 and 1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Direct:
     """Each group's estimate from its own rows. Arrays broadcast to (groups, classes).
 
@@ -32,23 +32,27 @@ class Direct:
     ----------
     shares : unbiased, so they may leave the simplex.
     predicted : what a model says of each group before its labels are seen.
-    covariance : of the errors of `shares`, with any that groups share.
-    training : the part of that which is due to training rows.
-    noise, sampling : a working variance, noise + sampling × v, of each group's own error. `noise`
-        is infinite for a group that has no estimate.
+    covariance : of each group's own errors, as the design gives it.
+    trust : what that counts for against the working variance, from 0 to 1.
+    noise, sampling : the working variance is noise + sampling × v. `noise` is infinite for a group
+        that has no estimate.
     finite : times v, the variance by which the estimand differs from its population's share.
-    trust : what `covariance` counts for against the working variance, from 0 to 1.
+    shared : of the errors that groups have in common.
+    training : of the errors, of either kind, that are due to training rows.
+    covariates : of shape (groups, covariates, classes), on which the model's errors may depend.
     """
 
     shares: Floats
     predicted: Floats
     covariance: Covariance
-    training: Covariance | None
-    noise: Floats
-    sampling: Floats
-    finite: Floats
-    unexplained: Floats
     trust: Floats
+    noise: Floats | float
+    sampling: Floats
+    finite: Floats | float = 0.0
+    unexplained: Floats | float = 1.0
+    shared: Covariance | None = None
+    training: Covariance | None = None
+    covariates: Floats | None = None
 
 
 def check_poolable(keys: pd.MultiIndex | None) -> pd.MultiIndex:
@@ -103,8 +107,10 @@ def _pool_class(
 ) -> tuple[Covariance, Floats, Floats, Floats]:
     """The errors' covariance, the shares, their training variance, and each group's own weight."""
     count, k = direct.shares.shape
+    if direct.covariates is not None:
+        structure = structure.with_covariates(direct.covariates[:, :, j])
 
-    def own(values: Floats) -> Floats:
+    def own(values: Floats | float) -> Floats:
         return np.broadcast_to(values, (count, k))[:, j]
 
     known, predicted = np.isfinite(own(direct.noise)), own(direct.predicted)
@@ -124,7 +130,10 @@ def _pool_class(
     # The posterior counts the working variances. The design's own take their place.
     excess = direct.covariance.transformed(selecting)
     excess -= Covariance.of_variances(np.where(known, noise, 0))
-    covariance = smoother.passed(excess.scaled(np.sqrt(own(direct.trust))), posterior=True)
+    excess = excess.scaled(np.sqrt(own(direct.trust)))
+    if direct.shared is not None:
+        excess += direct.shared.transformed(selecting)
+    covariance = smoother.passed(excess, posterior=True)
     covariance += Covariance.of_variances(model.doubt_of_scale(logs))
     training = np.zeros(count)
     if direct.training is not None:

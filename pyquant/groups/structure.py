@@ -52,6 +52,15 @@ class Structure:
         terms = np.hstack([np.empty((len(keys), 0)), *(own for own, _ in parts)])
         return cls(terms, block_diag(np.empty((0, 0)), *(own for _, own in parts)), tuple(places))
 
+    def with_covariates(self, values: Floats) -> Self:
+        """With a slope for each column of `values`, of shape (groups, covariates), that varies."""
+        values = values[:, values.std(axis=0) > 1e-6]
+        if not values.size:
+            return self
+        terms = (values - values.mean(axis=0)) / values.std(axis=0)
+        spectra = block_diag(self.spectra, np.ones((1, terms.shape[1])))
+        return type(self)(np.hstack([self.terms, terms]), spectra, self.ordered)
+
 
 def _trend(places: Floats, most: int) -> tuple[Floats, Floats]:
     """A line and cosines, with the spectra of a slope, a random walk and an integrated one.

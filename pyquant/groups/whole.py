@@ -68,4 +68,4 @@ class WholeTarget:
             intervals=intervals,
             centres=estimates.ravel(),
         )
-        return Corrected(estimates, centres, corrected.own_variance, uncertainty)
+        return replace(corrected, estimates=estimates, centres=centres, uncertainty=uncertainty)
