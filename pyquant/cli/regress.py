@@ -63,7 +63,7 @@ def add_command(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from pyquant.io.sources import Source
-    from pyquant.regress.tables import regress_table
+    from pyquant.logit.tables import regress_table
     from pyquant.storage.models import load
     from pyquant.workflow.training import TrainingColumns
 

@@ -18,6 +18,7 @@ from pyquant.groups.pooling import FEWEST_GROUPS, Direct, check_poolable, pool_g
 from pyquant.wording import option
 
 OWN_VARIANCE_LABELS = 40  # at which a group's own variance counts as much as the model's
+LEAST_EXPLAINED = 0.25
 
 Report = Callable[[Audit, AuditResult], AuditResult]
 
@@ -72,6 +73,10 @@ def pool_audit(audit: Audit, result: AuditResult) -> AuditResult:
     if drawn:
         pooled, added = _pooled_predictions(audit, predicted, of_table)
         shares, predicted, covariates = shares + pooled - predicted, pooled, pooled[:, None]
+        # A share moves as far as its mean prediction does if scores mean the same in all groups,
+        # and 1/R² times as far if classes score the same. The prediction's error grows with it.
+        explained = max(1 - float(unexplained.mean()), LEAST_EXPLAINED)
+        added = added.scaled(np.full(predicted.size, (1 + 1 / explained) / 2))
     direct = Direct(
         shares=shares,
         predicted=predicted,

@@ -16,7 +16,7 @@ from pyquant._typing import Floats
 from pyquant.design.covariance import Covariance
 from pyquant.groups.structure import Structure
 
-USUAL_SCALE = 0.2  # of the half-Cauchy priors on the standard deviations of β and u
+USUAL_SCALE = 0.3  # of the half-Cauchy priors on the standard deviations of β and u
 LOG_SCALES = np.log([1e-3, 2.0])
 STEPS = np.linspace(-3, 1.5, 19)  # around the likeliest log standard deviation of u
 FREE_VARIANCE = 100.0

@@ -2,8 +2,6 @@
 
 import doctest
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -210,6 +208,7 @@ def test_a_year_and_its_square_do_not_defeat_the_solver():
         ("label + kind ~ x", "just the column"),
         ("label ~ x.abs()", "cannot use"),
         ("label ~ print(x)", "cannot use"),
+        ("label ~ I(x + 9**9**9)", "missing, infinite"),
         ("label ~ log(region)", "cannot be used"),
         ("label ~ I(village > 100)", "say nothing about the term"),
         ("label ~ I(score > 2)", "has 1 value"),
@@ -237,11 +236,6 @@ def test_a_stored_formula_cannot_name_other_code():
     assert "open(x)" in json.dumps(json.loads(text)["result"])
     with pytest.raises(ValueError, match="cannot use"):
         pq.Result.from_json(text).predict(TABLE)
-
-
-def test_regress_is_the_function_after_its_subpackage_is_imported():
-    code = "from pyquant.regress.result import LogitResult; import pyquant; print(pyquant.regress)"
-    assert "function" in subprocess.check_output([sys.executable, "-c", code], text=True)
 
 
 def test_the_docstrings_example_runs():

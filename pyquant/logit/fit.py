@@ -11,7 +11,7 @@ from pyquant._typing import Array, Floats, Ints
 from pyquant.data.checks import listing
 from pyquant.data.labels import match_labels
 from pyquant.inference.diagnostics import Diagnostics
-from pyquant.regress.formula import MAX_TERMS, Formula
+from pyquant.logit.formula import MAX_TERMS, Formula
 from pyquant.wording import option
 
 MAX_COEFFICIENTS = 2_000

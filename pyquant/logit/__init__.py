@@ -4,9 +4,9 @@ from typing import Any
 
 from pyquant.design.survey_design import SurveyDesign
 from pyquant.io.sources import Names
+from pyquant.logit.result import LogitResult
+from pyquant.logit.tables import regress_table
 from pyquant.methods.base import Quantifier
-from pyquant.regress.result import LogitResult
-from pyquant.regress.tables import regress_table
 from pyquant.wording import worded
 from pyquant.workflow import PathWording
 from pyquant.workflow.target import TargetColumns, TargetTable

@@ -13,10 +13,10 @@ from pyquant.inference.intervals import Intervals, WaldIntervals, critical_value
 from pyquant.inference.request import Uncertainty
 from pyquant.inference.stretch import StretchedIntervals
 from pyquant.io.sources import Source
-from pyquant.regress.fit import Fit, Regressors, reference_first
-from pyquant.regress.formula import Formula
-from pyquant.regress.logit import share_slopes, shares_at
-from pyquant.regress.margins import MarginalEffects
+from pyquant.logit.equation import share_slopes, shares_at
+from pyquant.logit.fit import Fit, Regressors, reference_first
+from pyquant.logit.formula import Formula
+from pyquant.logit.margins import MarginalEffects
 from pyquant.results.hypotheses import JointTest
 from pyquant.results.result import Comparison, Result
 

@@ -24,10 +24,10 @@ from pyquant.inference.delta import target_source
 from pyquant.inference.finite import Superpopulation
 from pyquant.inference.linearisation import can_linearise, linearise
 from pyquant.inference.request import Request
+from pyquant.logit.equation import Logit, by_term
+from pyquant.logit.fit import Fit, Regressors
 from pyquant.matching.representations import dense
 from pyquant.methods.base import Quantifier
-from pyquant.regress.fit import Fit, Regressors
-from pyquant.regress.logit import Logit, by_term
 
 # The prior standard deviation, in within-class ones, of the change in a class's mean of z between
 # two categories or over a standard deviation of a covariate. It matters only where labels are few.

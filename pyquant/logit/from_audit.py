@@ -12,8 +12,8 @@ from pyquant._typing import Array, Floats, Ints
 from pyquant.audit.estimator import Audit
 from pyquant.data.checks import generator, listing
 from pyquant.data.labels import one_hot
-from pyquant.regress.fit import Fit, Regressors, dependent_terms
-from pyquant.regress.logit import Logit, by_term, multinomial_products, shares_at
+from pyquant.logit.equation import Logit, by_term, multinomial_products, shares_at
+from pyquant.logit.fit import Fit, Regressors, dependent_terms
 
 FOLDS = 10
 ADJUSTMENT_SPREAD = 0.3  # the prior standard deviation of a covariate's effect on the predictions

@@ -9,8 +9,8 @@ import pandas as pd
 
 from pyquant._typing import Floats
 from pyquant.data.checks import generator
-from pyquant.regress.fit import Regressors
-from pyquant.regress.logit import share_slopes, shares_at
+from pyquant.logit.equation import share_slopes, shares_at
+from pyquant.logit.fit import Regressors
 
 MAX_PATTERNS = 20_000  # distinct rows of covariates; of more, a random part is averaged
 MAX_LEVELS = 100

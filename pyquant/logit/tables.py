@@ -14,12 +14,12 @@ from pyquant.data.spelling import as_names, merge_spellings
 from pyquant.design.target import Target
 from pyquant.errors import DataWarning, IdentificationWarning, keep_warnings, warn
 from pyquant.io.sources import Source
+from pyquant.logit.fit import Regressors
+from pyquant.logit.formula import Formula
+from pyquant.logit.from_audit import fit_audit
+from pyquant.logit.from_model import fit_model
+from pyquant.logit.result import LogitResult
 from pyquant.methods.base import Quantifier
-from pyquant.regress.fit import Regressors
-from pyquant.regress.formula import Formula
-from pyquant.regress.from_audit import fit_audit
-from pyquant.regress.from_model import fit_model
-from pyquant.regress.result import LogitResult
 from pyquant.wording import option
 from pyquant.workflow.audit import audit_table
 from pyquant.workflow.target import TargetTable
