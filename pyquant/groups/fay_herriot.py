@@ -105,8 +105,8 @@ class FayHerriot:
             options={"ftol": 1e-7, "gtol": 1e-2, "eps": 1e-5},
         ).x
 
-    def doubt_of_scale(self, logs: Floats) -> Floats:
-        """The mean squared error that comes from not knowing how much groups differ."""
+    def doubt_of_scale(self, logs: Floats) -> tuple[Floats, Floats]:
+        """What doubt of how much groups differ adds to each variance, and how unsure that is."""
         best, first = self.smoother(logs), np.eye(len(logs))[0]
         estimates, deviances, errors = best(self.values), [], []
         for step in STEPS:
@@ -114,4 +114,5 @@ class FayHerriot:
             deviances.append(other.deviance)
             errors.append(other.diagonal + (other(self.values) - estimates) ** 2)
         posterior = special.softmax(-np.array(deviances) / 2)
-        return np.maximum(posterior @ np.array(errors) - best.diagonal, 0)
+        mean = posterior @ np.array(errors)
+        return np.maximum(mean - best.diagonal, 0), posterior @ (np.array(errors) - mean) ** 2

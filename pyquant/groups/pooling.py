@@ -18,6 +18,7 @@ from pyquant.matching.simplex import project
 from pyquant.wording import option
 
 FEWEST_GROUPS = 3
+FEWEST_DF = 8
 TOWARD_OVERALL = 0.4  # keeps a group that seems to be of one class from having no variance
 FLATNESS = 0.05  # the part of an interval's variance that does not vanish at 0 and 1
 
@@ -78,10 +79,11 @@ def pool_groups(
     structure, (count, k) = Structure.of(keys), direct.shares.shape
     classes = [1] if k == 2 else list(range(k))
     errors, *columns = zip(*(_pool_class(structure, direct, j) for j in classes), strict=True)
-    shares, training, weights = map(np.column_stack, columns)
+    shares, training, weights, unsure = map(np.column_stack, columns)
     variances = np.column_stack([own.diagonal() for own in errors])
     if k == 2:
-        shares, training = np.hstack([1 - shares, shares]), np.tile(training, 2)
+        shares = np.hstack([1 - shares, shares])
+        training, unsure = np.tile(training, 2), np.tile(unsure, 2)
         loadings = np.tile([[-1.0], [1.0]], (count, 1, 1))
     else:
         loadings = _summing_to_zero(variances)
@@ -93,10 +95,14 @@ def pool_groups(
     estimates = project(shares).ravel()
     shape = curves.BINOMIAL + FLATNESS * curves.CONSTANT
     scales = covariance.diagonal() / curves.value_at(shape, estimates)
+    # Satterthwaite's, for a variance that is itself estimated.
+    own_df = np.maximum(2 * covariance.diagonal() ** 2 / (unsure.ravel() + 1e-100), FEWEST_DF)
     return estimates.reshape(count, k), Uncertainty(
         covariance,
         training.ravel(),
-        ScoreIntervals(estimates, estimates, scales[:, None] * shape, df + 0 * scales, 0 * scales),
+        ScoreIntervals(
+            estimates, estimates, scales[:, None] * shape, np.minimum(own_df, df), 0 * scales
+        ),
         (*sources, "the shrinkage of each group toward the others"),
         (_note(structure, weights),),
     )
@@ -104,8 +110,11 @@ def pool_groups(
 
 def _pool_class(
     structure: Structure, direct: Direct, j: int
-) -> tuple[Covariance, Floats, Floats, Floats]:
-    """The errors' covariance, the shares, their training variance, and each group's own weight."""
+) -> tuple[Covariance, Floats, Floats, Floats, Floats]:
+    """The errors' covariance, and four values for each group.
+
+    They are its share, its training variance, its own weight, and the variance of its variance.
+    """
     count, k = direct.shares.shape
     if direct.covariates is not None:
         structure = structure.with_covariates(direct.covariates[:, :, j])
@@ -134,12 +143,13 @@ def _pool_class(
     if direct.shared is not None:
         excess += direct.shared.transformed(selecting)
     covariance = smoother.passed(excess, posterior=True)
-    covariance += Covariance.of_variances(model.doubt_of_scale(logs))
+    extra, unsure = model.doubt_of_scale(logs)
+    covariance += Covariance.of_variances(extra)
     training = np.zeros(count)
     if direct.training is not None:
         training = smoother.passed(direct.training.transformed(selecting)).diagonal()
     weights = smoother.own + (smoother.left * smoother.right).sum(axis=1)
-    return covariance, predicted + smoother(values), training, weights
+    return covariance, predicted + smoother(values), training, weights, unsure
 
 
 def _fractions(values: Floats) -> Floats:

@@ -71,11 +71,13 @@ def test_a_trend_halves_the_error_and_its_band_holds(method):
 
 def test_names_get_no_trend_and_three_classes_sum_to_one():
     found = []
-    for seed in range(6):
+    for seed in range(20):
         truth = np.random.default_rng(seed).dirichlet([10, 6, 4], 40)
         target = rows(seed + 50, truth, 25)
         by = "place " + target.day.astype(str).str.zfill(2)
-        result = model(seed, 3).quantify(target, by=by, pool=True, common_rates=True)
+        result = model(seed, 3).quantify(
+            target, by=by, pool=True, common_rates=True, diagnose=False
+        )
         found.append(judged(result, truth))
     assert "trend" not in str(result)
     assert_allclose(result.estimates.reshape(-1, 3).sum(axis=1), 1)
