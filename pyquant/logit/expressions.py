@@ -95,6 +95,7 @@ class Expression:
         """Those that it reads. Any syntax but the known is refused."""
         if (name := _column_name(node)) is not None:
             return [name]
+        parts: list[ast.expr]
         match node:
             case ast.Constant() | ast.Name():
                 parts = []
