@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 MAX_INTERVALS = 1_000  # in one plot, which is then five metres long
 SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+MOST_MARKERS = 40  # on one line; more would hide it
 NO_EFFECT = {"Differences": 0, "Contrasts": 0, "Ratios": 1}
+NO_EFFECT |= {"Coefficients": 0, "Average marginal effects": 0}
 
 
 def _table(result: "Result", alpha: float, classes: Any) -> pd.DataFrame:
@@ -157,10 +159,28 @@ def trends(
     along: Any = None,
     alpha: float = 0.05,
     classes: Any = None,
+    points: "Result | None" = None,
 ) -> "Axes":
-    """Each class as a line with a band, along one grouping column: by default the last.
+    """Each class as a line with a band, along one grouping column.
 
-    Numbers and dates keep their spacing. Of two classes, the second is shown.
+    Parameters
+    ----------
+    result : Result
+        With groups. Numbers and dates keep their spacing.
+    ax : matplotlib axes
+        By default, new ones.
+    along : column name
+        By default the last of `by`. There is a line for each value of the others.
+    alpha : float
+        The band is at level 1 − alpha, at each point on its own.
+    classes : labels
+        Those to show. Of two, the second is the default.
+    points : Result
+        For the same groups, drawn as dots: the unpooled estimates behind a pooled trend.
+
+    Returns
+    -------
+    matplotlib axes
     """
     table, names = _table(result, alpha, _second_of_two(result, classes)), _group_names(result)
     level = len(names) - 1 if along is None else names.index(*choose("along", [along], names))
@@ -186,12 +206,19 @@ def trends(
         crowded = len(texts) * max(map(len, texts)) > 50
         ax.set_xticks(range(0, len(order), every), texts, **PLAIN, **(SLANTED if crowded else {}))
     values, handles = table[["estimate", "low", "high"]].to_numpy(), []
-    limits = _limits(values, NO_EFFECT.get(result.quantity), result.quantity)
+    if points is not None and not getattr(points, "index", pd.Index([])).equals(result.index):
+        raise ValueError("points must be a result with the same groups and classes.")
+    dots = np.empty(0) if points is None else points.estimates[table.index]
+    limits = _limits(np.append(values, dots), NO_EFFECT.get(result.quantity), result.quantity)
     for number in range(len(labels)):
         own, style = np.flatnonzero(series == number), line_style(number)
         own = own[np.argsort(x[own])]
         low, high = values[own, 1:].clip(*limits).T
         ax.fill_between(x[own], low, high, color=style["color"], alpha=0.18, linewidth=0)
+        if points is not None:
+            ax.plot(x[own], dots[own], clip_on=False, **style | {"linestyle": "none", "alpha": 0.5})
+        if points is not None or len(own) > MOST_MARKERS:
+            style["marker"] = ""
         handles += ax.plot(x[own], values[own, 0], clip_on=False, **style)
     ax.set_ylim(limits)
     name_axes(ax, names[level], result.quantity)

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 import pyquant as pq
 from pyquant import datasets, plots
 from pyquant.plots._simplex import CORNERS
+from support.data import blobs
 
 NAMES = [r"$\nonsense{$", "$x$", "_hidden"]
 TRAIN, TARGET = datasets.make_shifted(dict(zip(NAMES, [0.1, 0.3, 0.6], strict=True)), n_train=300)
@@ -143,3 +144,15 @@ def test_what_cannot_be_drawn_is_named(model, errors):
     ]:
         with pytest.raises(ValueError, match=message):
             draw()
+
+
+def test_a_pooled_trend_is_a_plain_line_among_the_groups_own_estimates():
+    model, week = pq.PACC().fit(*blobs(0, 300, [0.5, 0.5])), np.arange(200) // 20
+    rows = blobs(1, 200, [0.3, 0.7])[0]
+    alone, pooled = (model.quantify(rows, by=week, pool=on) for on in (False, True))
+    dots, line = plots.trends(pooled, points=alone).lines
+    assert (dots.get_linestyle(), line.get_marker()) == ("None", "")
+    assert list(dots.get_ydata()) == list(alone.estimates[1::2])
+    assert list(line.get_ydata()) == list(pooled.estimates[1::2])
+    with pytest.raises(ValueError, match="same groups"):
+        plots.trends(pooled, points=model.quantify(rows, by=week // 2))
