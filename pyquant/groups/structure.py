@@ -62,6 +62,12 @@ class Structure:
         return type(self)(np.hstack([self.terms, terms]), spectra, self.ordered)
 
 
+def trend_column(index: pd.Index) -> Any:
+    """The last of a result's grouping columns that is ordered, if any is."""
+    names = [name for name in index.names[:-1] if _places(index.get_level_values(name)) is not None]
+    return names[-1] if names else None
+
+
 def _trend(places: Floats, most: int) -> tuple[Floats, Floats]:
     """A line and cosines, with the spectra of a slope, a random walk and an integrated one.
 

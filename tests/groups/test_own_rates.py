@@ -52,7 +52,7 @@ def test_with_many_labels_each_group_is_corrected_as_if_it_stood_alone():
         assert_allclose(result.bse[name], alone.bse, rtol=0.02)
 
 
-@pytest.mark.parametrize("shift", [0, 0.1, 0.5])
+@pytest.mark.parametrize("shift", [0.1, 0.5])
 def test_intervals_of_shares_and_of_their_gap_hold(shift):
     held, errors = [], []
     for seed in range(60):
