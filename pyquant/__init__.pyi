@@ -13,6 +13,8 @@ from .errors import (
     SolverError,
 )
 from .io.files import read_table
+from .logit import regress
+from .logit.result import LogitResult
 from .methods.auto import Auto
 from .methods.base import ClassifierQuantifier, Quantifier
 from .methods.bayesian import BayesianCC
@@ -97,6 +99,7 @@ __all__ = [
     "KDEyHD",
     "KDEyML",
     "KingLu",
+    "LogitResult",
     "MixtureModel",
     "Moments",
     "OneVsAll",
@@ -126,6 +129,7 @@ __all__ = [
     "plots",
     "r",
     "read_table",
+    "regress",
     "tasks",
 ]
 

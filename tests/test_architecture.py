@@ -31,7 +31,7 @@ FLOW = [
     "groups",
     "methods",
     "tasks evaluation planning workflow",
-    "epi",
+    "epi logit",
     "plots",
     "cli r",
     "__init__ __main__",

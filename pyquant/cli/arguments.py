@@ -89,14 +89,8 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--common-rates", action="store_true", help="assume that a class scores alike in all groups"
     )
-    add_column(group, "--weights", "sampling weights")
-    add_column(group, "--freq-weights", "how many rows each stands for")
-    add_column(group, "--strata", "a survey's strata")
-    add_column(group, "--clusters", "a survey's clusters")
     add_column(group, "--labels", "true classes of a drawn few of its rows, empty for the rest")
-    add_column(group, "--label-strata", "the labelled rows were drawn at random within these")
-    add_column(group, "--label-clusters", "these were labelled whole")
-    add_column(group, "--label-probability", "each row's chance of a label")
+    add_sampling_options(group)
     group.add_argument(
         "--stream",
         action=argparse.BooleanOptionalAction,
@@ -110,6 +104,16 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
     add_output_options(parser).add_argument(
         "--plot", metavar="FILE", help="draw the estimates in a .png, .pdf or .svg file"
     )
+
+
+def add_sampling_options(group: Any) -> None:
+    add_column(group, "--weights", "sampling weights")
+    add_column(group, "--freq-weights", "how many rows each stands for")
+    add_column(group, "--strata", "a survey's strata")
+    add_column(group, "--clusters", "a survey's clusters")
+    add_column(group, "--label-strata", "the labelled rows were drawn at random within these")
+    add_column(group, "--label-clusters", "these were labelled whole")
+    add_column(group, "--label-probability", "each row's chance of a label")
 
 
 def add_interval_options(group: Any) -> None:

@@ -26,6 +26,7 @@ from pyquant.engine.estimator import Estimator
 from pyquant.engine.fitted import Fitted, inputs_for
 from pyquant.equation import FEATURE_SOURCES, Equation, solve_in_batches
 from pyquant.errors import keep_warnings, mute_warnings, warn
+from pyquant.groups.audits import audit_options
 from pyquant.groups.fit import TestedRows
 from pyquant.groups.label_shift import Groups
 from pyquant.groups.pooling import check_poolable
@@ -215,8 +216,8 @@ class Quantifier(Estimator, Equation):
         drawn = {"labels": labels, "label_strata": label_strata}
         drawn |= {"label_clusters": label_clusters, "label_probability": label_probability}
         if has_labels(drawn):
-            check_choice("With labels, pool", pool, (False,))
-            return quantify_with_labels(self, X, columns | drawn, estimand)
+            _, report = audit_options({"pool": pool, "common_rates": common_rates})
+            return quantify_with_labels(self, X, columns | drawn, estimand, report)
         with keep_warnings() as raised:
             model = self if is_chunked(X) else self.suited_to(X := as_table(X))
             fitted = model.fitted_

@@ -199,6 +199,14 @@ RESULT_RECORDS = [
         "inference.stretch.StretchedIntervals",
         "inner shifts moves lower upper",
     ),
+    Record(
+        "logit_result",
+        "logit.result.LogitResult",
+        f"{RESULT_FIELDS} classes formula:_formula terms:_terms effects:_effects",
+    ),
+    Record("formula", "logit.formula.Formula", "text levels constants"),
+    Record("marginal_effects", "logit.margins.MarginalEffects", "terms values slopes shifts"),
+    Record("logit_intervals", "logit.result.LogitIntervals", "logits errors df"),
     Record("margins", "inference.contrasts.Margins", "intervals estimates centres errors"),
     Record(
         "contrast_intervals",

@@ -22,7 +22,7 @@ from pyquant.workflow.target import TargetColumns, TargetTable
 from pyquant.workflow.training import TrainingColumns, training_rows
 
 
-class _PathWording(Wording):
+class PathWording(Wording):
     """`estimate` takes paths, but none of the options for reading them."""
 
     def option(self, name: str, value: Any) -> str:
@@ -138,7 +138,7 @@ def estimate(
     )
     inference: dict[str, Any] = {"estimand": estimand, "cov_type": cov_type}
     inference |= {"replicates": replicates, "pool": pool, "common_rates": common_rates}
-    with worded(_PathWording(), by_default=True), keep_warnings():
+    with worded(PathWording(), by_default=True), keep_warnings():
         if target is None:
             table = TargetTable(train, "table", columns, drop_missing, stream, design=design)
             return estimate_audit(table, training, method, options, *audit_options(inference))

@@ -86,6 +86,11 @@ class TargetTable:
         }
         return with_survey(source, self.design, {"by": self.columns.by}, others, self.drop_missing)
 
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The per-row arguments of `quantify`, for the table read whole."""
+        return self._whole[1]
+
     def role_names(self) -> list[Any]:
         """The columns that group or weight the rows, or that their design reads."""
         return [*self.columns.names(), *(() if self.design is None else self._surveyed[2])]

@@ -194,6 +194,10 @@ def _numeric(estimator, *arguments, **options):
     )
 
 
+def _logit():
+    return pq.regress("cause ~ center(age) + fever", deaths(0, 120, [0, 0.5, 0.5]), features="temp")
+
+
 def _network():
     ring = np.column_stack([np.arange(60), (np.arange(60) + 1) % 60])
     labels = {node: "ab"[node // 30] for node in range(0, 60, 2)}
@@ -256,6 +260,8 @@ RESULTS = {
     "sum": lambda: _grouped().combine({"either": ["Malaria", "Stroke"]}),
     "surveyed": lambda: _grouped(design=pq.SurveyDesign(_target_table(), weights="w")),
     "misfit": _misfit,
+    "logit": _logit,
+    "logit-shares": lambda: _logit().get_prediction({"age": [40, 50], "fever": "yes"}),
     "stretched": lambda: fitted("PACC").quantify(target("PACC"), by=_target_table()["age"] > 45),
     "profiles": lambda: _grouped("KingLu", replicates=20),
     "ordinal": lambda: _grouped("OrdinalPACC"),
