@@ -69,7 +69,8 @@ def intervals(repeats: int) -> None:
                 )
                 drawn = table.iloc[rows].reset_index(drop=True)
                 drawn["label"] = pd.Categorical(drawn.label.where(drawn.index < n), classes)
-                own = pq.estimate(drawn, label="label", scores=scores).conf_int().to_numpy().T
+                result = pq.estimate(drawn, label="label", scores=scores)
+                own = result.conf_int().loc[classes].to_numpy().T
                 alone = proportion_confint(truth[rows[:n]].sum(axis=0), n, method="wilson")
                 found.append([own, alone, ppi_bounds(truth[rows], best[rows], n)])
             low, high = np.array(found)[..., shares >= 0.01].transpose(2, 1, 0, 3)

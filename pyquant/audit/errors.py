@@ -16,6 +16,7 @@ from pyquant.inference.totals import Sizes
 from pyquant.matching.simplex import project
 
 TINY = 1e-300
+LEAST_DF = 30
 IMAGINED = 1.0  # labels that err as the model expects, beside those that a group has
 
 
@@ -204,6 +205,15 @@ class ShareErrors:
         of_totals = audit.covariance(predicted, residuals, estimand, k)
         return audit.totals, of_totals - self._of_both_phases().scaled(scales)
 
+    def _residual_df(self) -> Floats:
+        """Satterthwaite's, for the noise in the squared residuals that the share does not explain.
+
+        Where errors are few the score test allows for that already, hence the floor.
+        """
+        _, square, slope, ratio = self._moments
+        noise = np.maximum((ratio**2 - slope**2) * square, 1e-12)
+        return LEAST_DF + 2 * self.units[:, None] * square**2 / noise
+
     def _df(self, estimand: str) -> Floats:
         audit, target = self.audit, self.audit.target
         df = np.full(target.n_groups, np.inf)
@@ -242,13 +252,14 @@ class ShareErrors:
                 1 - 2 * shares,
                 abs(1 - 2 * shares),
             ]
+        own_df = np.where(self.units[:, None] > 1, self._residual_df(), np.inf)
         intervals = AuditIntervals(
             self.estimates.ravel(),
             variances,
             moments.reshape(4, -1),
             steps.reshape(2, -1),
             table_steps.repeat(k),
-            self._df(estimand).repeat(k),
+            np.minimum(self._df(estimand)[:, None], own_df).ravel(),
         )
         rest = covariance - of_labels
         return Uncertainty(
