@@ -1,4 +1,4 @@
-"""Error and coverage of Auto beside PCC, EMQ and the training shares, for docs/auto.md.
+"""Error and coverage of Auto beside PCC, EMQ and the training shares, for docs/figures/auto.md.
 
 python benchmarks/auto.py [tables | texts | resampled | sites | answers]
 """
@@ -16,8 +16,6 @@ from sklearn.pipeline import make_pipeline
 
 import pyquant as pq
 from pyquant import epi
-
-LABEL_COUNTS = (25, 100, 250)
 
 
 def shares(labels, k):
@@ -62,7 +60,9 @@ def show(title, table):
 def tables():
     peers, rows = pd.read_csv(DATA / "peer_errors.csv", index_col=0), {}
     for name in peers.index:
-        table = read(name).dropna().drop(columns="color", errors="ignore")
+        table = read(name).dropna()
+        if "color" in table:  # a sixth of the wines are entered twice, and would be on both sides
+            table = table.drop(columns="color").drop_duplicates()
         table = table[table.groupby("label")["label"].transform("size") >= 100]
         y = np.unique(table.pop("label"), return_inverse=True)[1]
         X, target, y, hidden = train_test_split(table, y, test_size=0.3, stratify=y, random_state=0)
@@ -128,7 +128,7 @@ def answers():
 
 
 def sites():
-    (symptoms, causes, site), rng, accuracies, rows = phmrc(), np.random.default_rng(0), {}, []
+    (symptoms, causes, site), accuracies, rows = phmrc(), {}, []
     for name in np.unique(site):
         new = site == name
         X, y, target, hidden = symptoms[~new], causes[~new], symptoms[new], causes[new]
@@ -139,12 +139,6 @@ def sites():
             model = pq.Auto().fit(X, y, groups=groups)
             result = model.quantify(target, estimand="sample", diagnose=False)
             rows.append({"given": given, **judge(result, truth)})
-        for count in np.repeat(LABEL_COUNTS, 5):
-            known = rng.permutation(len(hidden)) < count
-            labels = np.where(known, hidden, np.nan)
-            result = model.quantify(target, labels=labels, estimand="sample", diagnose=False)
-            alone = csmf_accuracy(truth, shares(hidden[known], len(truth)))
-            rows.append({"given": f"{count} labels", **judge(result, truth), "alone": alone})
     table = pd.DataFrame(accuracies)
     show("CSMF accuracy at an unseen site", table.assign(mean=table.mean(axis=1)))
     show("Auto there, by what it is given", pd.DataFrame(rows).groupby("given", sort=False).mean())

@@ -89,7 +89,7 @@ def test_at_a_new_site_it_is_the_posterior_mean_by_brute_force():
             prior = norm.pdf(node) * norm.pdf(grid, centre, np.sqrt((spread + t) * binomial))
             expected = means[0] + grid * (means[1] - means[0])
             density += prior * norm.pdf(count, expected, np.sqrt((noise + t) * within))
-    found = model.shares(np.array([[1 - count, count]]), np.array([noise]), np.array([effect]))
+    found = model.shares(np.array([[1 - count, count]]), np.array([noise]), np.array([effect]))[0]
     assert found[0, 1] == pytest.approx(grid @ density / density.sum(), abs=1e-6)
 
 

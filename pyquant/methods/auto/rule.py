@@ -19,7 +19,9 @@ from pyquant.methods.auto.sites import NEAR, SiteModel
 SUSPECT, CERTAIN = 0.1, 0.001
 # A site's effect is expected to be EFFECT × b / √(b + SLIGHT) for a squared misfit b.
 EFFECT, SLIGHT = 1.4, 0.002
+LIKELY_NEAR = 0.9  # a chance that the shares are near the training's, past which that is used
 PRIOR_GROUPS = 3  # what that expectation is worth beside training groups
+MAX_COPIES = 5  # of a row, as far as the prior counts them
 NEGLIGIBLE = 0.3  # of the sampling variance: a groups' effect of this size counts by half
 
 # From the rows of each class that a Dirichlet prior adds to each sample, to the likelihood's mode.
@@ -34,18 +36,24 @@ class Judgement:
     ----------
     counts : (samples, classes)
         The mean posterior.
+    copies : (samples,)
+        The factor by which repeated rows raise the variance of a mean.
     noise : (samples,)
         The variance of a mean, from both sets of rows, over that of one row.
     effect : (samples,)
         The expected size of the site's effect on the scores, in the same units.
     weight : (samples,)
         How far the sample counts as a new site, from 0 to 1.
+    pull : (samples,)
+        How far its estimate is the site model's: as far, or more if its shares are the training's.
     """
 
     counts: Floats
+    copies: Floats
     noise: Floats
     effect: Floats
     weight: Floats
+    pull: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +122,7 @@ class Rule:
         sketches, means = np.hsplit(means, [BUCKETS])
         counts = means[:, : self.validation.n_classes] * self.validation.shares
         # Rough shares, at which the sampling variances are taken.
-        shares = self.sites.shares(counts, 1 / sizes + 1 / len(self.validation), 0 * sizes)
+        shares, near = self.sites.shares(counts, 1 / sizes + 1 / len(self.validation), 0 * sizes)
         from_target = self.copies.noise(sketches, sizes, shares)
         noise = from_target + shares**2 @ (1 / self.validation.class_sizes)
         misfit, pvalues = np.zeros(len(sizes)), np.ones(len(sizes))
@@ -125,22 +133,26 @@ class Rule:
                 np.minimum(pvalues, own * len(self._tests)),
             )
         weight = np.log(SUSPECT / pvalues.clip(CERTAIN, SUSPECT)) / np.log(SUSPECT / CERTAIN)
-        effect = EFFECT * misfit / np.sqrt(misfit + SLIGHT)
+        effect = weight * EFFECT * misfit / np.sqrt(misfit + SLIGHT)
         if (groups := self.scorer.spread) is not None:
             trust = 1 if self.is_blind else groups.count / (groups.count + PRIOR_GROUPS)
             shown = trust * groups.effect
-            effect = (1 - trust) * weight * effect + shown
+            effect = (1 - trust) * effect + shown
             weight += (1 - weight) * shown / (shown + NEGLIGIBLE * noise)
-        return Judgement(counts, noise, effect, weight)
+        pull = np.maximum(weight, (near - LIKELY_NEAR) / (1 - LIKELY_NEAR))
+        return Judgement(counts, from_target * sizes, noise, effect, weight, pull)
 
-    def _corrected(self, counts: Floats, sizes: Floats, maximise: Maximise) -> Floats:
+    def _corrected(self, found: Judgement, sizes: Floats, maximise: Maximise) -> Floats:
         """The full correction: the mean posterior at the mode of the label-shift likelihood.
 
-        The prior is worth a row for each class at the count, times the factor by which the
-        training rows' error raises a mean's variance.
+        The prior is worth a row for each class at the count, times the factor by which repeated
+        rows and the training rows' error raise a mean's variance.
         """
-        sizes = sizes[:, None]
-        inflation = 1 + sizes * counts**2 @ (1 / self.validation.class_sizes)[:, None]
+        counts, sizes = found.counts, sizes[:, None]
+        inflation = (
+            np.minimum(found.copies, MAX_COPIES)[:, None]
+            + sizes * counts**2 @ (1 / self.validation.class_sizes)[:, None]
+        )
         prior = counts.shape[1] * inflation * counts
         mode = maximise(prior)
         # At the mode, (n + m) p = Σ posteriors + the prior's rows.
@@ -149,10 +161,10 @@ class Rule:
 
     def solve(self, means: Floats, sizes: Floats, maximise: Maximise) -> Floats:
         found = self.judge(means, sizes)
-        shares, new = found.counts.copy(), found.weight > 0
-        if (found.weight < 1).any():
-            shares = self._corrected(found.counts, sizes, maximise)
+        shares, new = found.counts.copy(), found.pull > 0
+        if (found.pull < 1).any():
+            shares = self._corrected(found, sizes, maximise)
         if new.any():
-            at_site = self.sites.shares(found.counts[new], found.noise[new], found.effect[new])
-            shares[new] += found.weight[new, None] * (at_site - shares[new])
+            at_site = self.sites.shares(found.counts[new], found.noise[new], found.effect[new])[0]
+            shares[new] += found.pull[new, None] * (at_site - shares[new])
         return shares

@@ -136,7 +136,8 @@ def in_blocks(columns: Callable[[slice], list[Floats]], count: int) -> Floats:
 
 
 def _logits(outputs: Floats) -> Floats:
-    """From the `Learners`' outputs, or a classifier's. The kernel's enter as they are."""
+    """From the `Learners`' outputs, or a classifier's."""
     members = [outputs] * 2 if outputs.ndim == 2 else list(outputs)
     logs = [centred_logs(own + floor) for own, floor in zip(members, FLOORS, strict=False)]
-    return np.stack(logs + members[2:])
+    # With a kernel, its outputs and the forest's enter as they are too.
+    return np.stack(logs if len(members) == 2 else logs + members[1:])

@@ -97,10 +97,10 @@ class SiteModel:
         )
         return cls((usual, equal), validation.class_means(validation.X * (1 - validation.X)), near)
 
-    def shares(self, counts: Floats, noise: Floats, effect: Floats) -> Floats:
-        """The posterior mean, for each sample."""
+    def shares(self, counts: Floats, noise: Floats, effect: Floats) -> tuple[Floats, Floats]:
+        """Each sample's posterior mean, and its chance of being near the training shares."""
         weights, means, *_ = self._posterior(counts, noise, effect)
-        return np.einsum("psn,psnk->sk", weights, means)
+        return np.einsum("psn,psnk->sk", weights, means), weights[0].sum(axis=1)
 
     def error(
         self, count: Floats, ambiguity: Floats, noise: float, effect: float

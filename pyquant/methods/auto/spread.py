@@ -88,7 +88,7 @@ class GroupSpread:
         for g, group in enumerate(groups):
             for trial, truth in enumerate([group.shares, *group.thinned(rng, draws)]):
                 count, ambiguity, noise = group.at(truth)
-                found = model.shares(count[None], np.array([noise]), np.array([self.effect]))[0]
+                found = model.shares(count[None], np.array([noise]), np.array([self.effect]))[0][0]
                 variances = model.error(count, ambiguity, noise, self.effect)[0]
                 errors[g, trial] = abs(found - truth)
                 ratios[g, trial] = abs(angles(found) - angles(truth)) / np.sqrt(variances + 1e-12)
