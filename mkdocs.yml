@@ -25,6 +25,7 @@ plugins:
 nav:
   - Start: index.md
   - Estimating:
+      - audit.md
       - methods.md
       - auto.md
       - inference.md

@@ -1,7 +1,8 @@
-"""Redraw the images of plots.md by running its own code: `python docs/make_plots.py`."""
+"""Redraw the pages' images by running their own code: `python docs/make_plots.py [PAGE ...]`."""
 
 import io
 import re
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -15,8 +16,13 @@ BLOCK = re.compile(
 
 def main() -> None:
     plt.switch_backend("agg")
+    for page in sys.argv[1:] or ("plots.md", "audit.md"):
+        draw(DOCS / page)
+
+
+def draw(page: Path) -> None:
     namespace: dict[str, object] = {}
-    for code, image in BLOCK.findall((DOCS / "plots.md").read_text(encoding="utf-8")):
+    for code, image in BLOCK.findall(page.read_text(encoding="utf-8")):
         exec(code, namespace)
         if image:
             plt.savefig(drawn := io.BytesIO(), dpi=90)
