@@ -11,11 +11,13 @@ from typing import Any, Unpack, get_args, get_origin
 import numpy as np
 import pandas as pd
 
+from pyquant.audit.draw import chances_of_sheet
+from pyquant.audit.labels import partial_labels
 from pyquant.data.checks import listing
 from pyquant.design.training import TrainingDesign
-from pyquant.r import _models, _names
+from pyquant.r import _hosted, _models, _names, _terms
 from pyquant.r._from_r import from_node
-from pyquant.r._messages import RWording, condition
+from pyquant.r._messages import RWording, add_warnings, condition
 from pyquant.r._nodes import Node, fields_of
 from pyquant.r._objects import to_node
 from pyquant.r._surveys import design_from_parts
@@ -27,6 +29,7 @@ from pyquant.workflow.frames import fit_frame, target_frame
 # Warnings that are addressed to the authors of Python code.
 FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
 Options = Mapping[str, Any]
+connect = _hosted.connect
 
 
 def run(entry: str, arguments: Node) -> dict[str, Any]:
@@ -45,7 +48,12 @@ def run(entry: str, arguments: Node) -> dict[str, Any]:
 
 
 def _read(node: Node) -> Any:
-    return from_node(node, {"pyquant_component": _component, "pyquant_survey": _survey})
+    readers = {"component": _component, "survey": _survey, "classifier": _classifier}
+    return from_node(node, {f"pyquant_{kind}": reader for kind, reader in readers.items()})
+
+
+def _classifier(node: Node) -> Any:
+    return _hosted.HostedClassifier(**{name: _read(part) for name, part in fields_of(node).items()})
 
 
 def _survey(node: Node) -> Any:
@@ -99,6 +107,9 @@ def member(owner: Any, name: str, arguments: list[Any], options: Options) -> Any
         return value
     if name == "fit" or name.startswith("set_"):
         raise ValueError("A fitted model cannot be changed. Call quantifier() again.")
+    if (sheet := options.pop("sheet", None)) is not None:  # the columns that choose_rows added
+        labels = partial_labels(options["labels"], len(sheet), "labels")
+        options |= chances_of_sheet(sheet.set_axis(labels.index), labels, options)
     _check_options(value, options)
     bound = inspect.signature(value).bind(*arguments, **options)
     if "X" in bound.arguments and hasattr(owner, "fitted_"):
@@ -120,7 +131,7 @@ def _positions(samples: Any) -> list[Any]:
 def _contrasts(result: Result, given: Any) -> Any:
     """With the names that coef() shows replaced by the result's own labels."""
     index = result.params.index
-    labels = dict(zip(map(spell, index), index, strict=True))
+    labels = dict(zip(map(spell, _terms.shown_index(result)), index, strict=True))
 
     def relabelled(row: Any) -> dict[Any, Any]:
         if len(labels) < len(index) or len(dict(row)) < len(row):
@@ -149,9 +160,10 @@ def fit(method: Any, X: Any, y: Any, options: Options, screen: bool) -> Any:
         for name in inspect.signature(vars(kind)["fit"]).parameters
     } | TrainingDesign.__annotations__.keys()
     fitting = {name: options.pop(name) for name in list(options) if name in of_fit}
+    covariates = options.pop("covariates", None)
     own = {} if by_name else method.get_params(deep=False)
     model = _construct(home, [], own | options)
-    return fit_frame(model, X, y, screen, **fitting)
+    return fit_frame(model, X, y, screen, covariates if "by" in of_fit else None, **fitting)
 
 
 def quantify_network(method: Any, graph: Any, y: Any, options: Options) -> Result:
@@ -171,6 +183,9 @@ ENTRIES: dict[str, Callable[..., Any]] = {
     "fit": fit,
     "quantify_network": quantify_network,
     "restore": _models.restore,
+    "held_out": _models.held_out,
+    "add_warnings": add_warnings,
+    "predicted_shares": _terms.predicted_shares,
     "catalogue": _names.catalogue,
     "describe": _names.describe,
 }

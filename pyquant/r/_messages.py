@@ -1,8 +1,11 @@
 """Warnings and errors as R conditions."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
+from pyquant.errors import DataWarning, PyquantWarning
+from pyquant.results.result import Result
 from pyquant.wording import Wording
 
 
@@ -17,6 +20,13 @@ def condition(problem: Any) -> dict[str, Any]:
     plain = isinstance(problem, Warning | ValueError | TypeError | OSError | ImportError)
     message = str(problem) if plain else f"{kinds[0]}: {problem}"
     return {"message": message, "classes": classes}
+
+
+def add_warnings(result: Result, raised: list[dict[str, str]]) -> Result:
+    """With warnings that arose in R, or in another library. Each has a message and an R class."""
+    kinds = {condition(kind())["classes"][0]: kind for kind in PyquantWarning.__subclasses__()}
+    added = (kinds.get(own["class"], DataWarning)(own["message"]) for own in raised)
+    return replace(result, warnings=(*result.warnings, *added))
 
 
 class RWording(Wording):

@@ -7,9 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyquant import __version__
 from pyquant.engine.estimator import Estimator
+from pyquant.engine.fitted import Fitted
+from pyquant.equation import FEATURE_SOURCES
+from pyquant.matching.representations import dense
+from pyquant.r._hosted import needs_r
 from pyquant.r._nodes import NULL, Node, record, texts, vector, with_class
 from pyquant.r._objects import refuse, to_node
 from pyquant.storage import StorageWarning, foreign
@@ -25,6 +30,7 @@ def model_node(model: Any) -> Node:
         "classes": to_node(getattr(model, "classes_", None)),
         "training_shares": to_node(getattr(model, "training_shares_", None)),
         "version": texts([__version__]),
+        "needs_r": to_node(needs_r(model)),
         "saved": _saved(model),
         "live": {"type": "python", "values": model},
     }
@@ -46,7 +52,7 @@ def _saved(model: Any) -> Node:
         fields = {
             "bytes": vector("raw", np.fromfile(path, np.uint8)),
             "trusted": texts(_foreign_types(path)),
-            "holds_training_rows": to_node(holds_rows),
+            "holds_training_rows": to_node(holds_rows or needs_r(model)),
         }
     return record(fields)
 
@@ -67,3 +73,18 @@ def restore(content: bytes, trusted: Any) -> Estimator:
             return load(path, trusted=trusted)
         except ValueError as error:
             raise ValueError(str(error).replace(str(path), "The stored model")) from error
+
+
+def held_out(model: Any) -> dict[str, Any] | None:
+    """How the labelled rows were classed by fits that had not seen them. None without such."""
+    fitted = getattr(model, "fitted_", None)
+    if not isinstance(fitted, Fitted) or not fitted.validated:
+        return None
+    rows, k = fitted.validation, fitted.validation.n_classes
+    if fitted.equation.source() in FEATURE_SOURCES:
+        return None
+    if (scores := dense(fitted.evidence(rows))).shape[1] != k:
+        return None
+    cells = np.bincount(rows.labels * k + scores.argmax(axis=1), rows.weights, k * k).reshape(k, k)
+    table = pd.DataFrame({"class": rows.classes, "rows": np.bincount(rows.labels)})
+    return {"classes": table, "confusion": cells}

@@ -10,10 +10,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from pyquant import __version__
+from pyquant.audit.result import AuditResult
 from pyquant.data.checks import from_polars
 from pyquant.inference.diagnostics import Diagnostics
 from pyquant.r import _to_r
 from pyquant.r._nodes import NULL, Node, record, sequence, texts, with_class
+from pyquant.r._terms import shown_index, unquoted
 from pyquant.results.hypotheses import JointTest
 from pyquant.results.result import Result
 
@@ -73,14 +75,17 @@ def _dataclass(value: Any, fallback: Fallback) -> Node:
 
 def _result(result: Result) -> Node:
     """What users keep with saveRDS, so fields may be added but never changed."""
-    index, table = result.params.index, result.summary_frame()
+    index, table = shown_index(result), result.summary_frame()
+    if index.names[-1] == "term":
+        table["term"] = index.get_level_values("term")
     for name in table.columns[: index.nlevels]:
         if isinstance(table[name].dtype, pd.CategoricalDtype):
             table[name] = table[name].cat.remove_unused_categories()
         elif pd.api.types.infer_dtype(table[name]) in ("string", "mixed", "mixed-integer"):
             labels = table[name].map(_to_r.spell)
             table[name] = pd.Categorical(labels, labels.unique())
-    described = ("quantity", "method", "cov_type", "estimand", "nobs", "n_training", "diagnostics")
+    described = ["quantity", "method", "cov_type", "estimand", "nobs", "n_training", "diagnostics"]
+    described += ["effective_labels"] * isinstance(result, AuditResult)
     own = [
         name
         for name in dir(type(result))
@@ -93,12 +98,23 @@ def _result(result: Result) -> Node:
         "coefficients": _to_r.series(result.params.set_axis(list(map(_to_r.spell, index)))),
         "vcov": _to_r.array(result.cov_params().to_numpy(), index, index),
         **{name: to_node(getattr(result, name)) for name in (*described, *own)},
-        "notes": texts(result.summary().notes),
+        "beside": _to_r.frame(_beside(result)) if isinstance(result, AuditResult) else NULL,
+        "notes": texts(map(unquoted, result.summary().notes)),
         "warnings": texts(str(warning) for warning in result.warnings),
         "version": texts([__version__]),
         "state": texts([result.to_json()]),
     }
     return with_class(record(fields), "pyquant_result")
+
+
+def _beside(audit: AuditResult) -> pd.DataFrame:
+    """The columns that the summary adds to the estimates."""
+    counts, rates = audit.side_by_side().reset_index(drop=True), audit.accuracy()
+    shown = counts[["labels_alone"]].copy()
+    if len(rates := rates[rates.measure == "accuracy"]):
+        best = rates.model.iloc[rates.estimate.argmax()]
+        shown.insert(0, "model_count", counts[f"count ({best})"])
+    return shown
 
 
 def _test(test: JointTest) -> Node:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyquant.r._from_r import column, from_node
+from pyquant.r._model_code import source_of
 from pyquant.r._nodes import DTYPES, NULL, Node, attribute, read_texts
 from pyquant.r._objects import refuse, to_node
 
@@ -31,19 +32,6 @@ FROM_BYTES = """function(bytes, type) {
   if (type == "raw") return(bytes)
   readBin(bytes, type, length(bytes) / if (type == "double") 8 else 4)
 }"""
-ATTEMPT = """function(f, ...) {
-  said <- character()
-  keep <- function(w) {
-    said <<- c(said, conditionMessage(w))
-    invokeRestart("muffleWarning")
-  }
-  failure <- character()
-  value <- tryCatch(withCallingHandlers(f(...), warning = keep), error = function(e) {
-    failure <<- conditionMessage(e)
-    NULL
-  })
-  list(value, unique(said), failure)
-}"""
 
 
 @cache
@@ -58,9 +46,9 @@ def one_at_a_time() -> Iterator[None]:
         yield
 
 
-def attempt(source: str, *arguments: Any) -> Any:
-    """Call an R function. Its warnings become Python's, and its errors ValueErrors."""
-    value, said, failure = function(ATTEMPT)(function(source), *arguments)
+def attempt(name: str, *arguments: Any) -> Any:
+    """Call a function of `models.R`. Its warnings become Python's, and its errors ValueErrors."""
+    value, said, failure = function(source_of("attempt"))(function(source_of(name)), *arguments)
     for message in said:
         warnings.warn(f"R: {message}", stacklevel=3)
     if len(failure):
