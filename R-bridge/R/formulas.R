@@ -52,11 +52,16 @@ learn_features <- function(formula, data, taken) {
     terms[[1]] <- terms[[1]][[2]]
   }
   env <- environment(formula)
-  terms <- lapply(terms, function(e) {
-    if (is.name(e)) e else stats::makepredictcall(evaluate(e, data, env), e)
-  })
+  terms <- with_constants(terms, data, env)
   columns <- intersect(unlist(lapply(terms, all.vars)), names(data))
   list(terms = terms, env = env, columns = columns, words = any(words))
+}
+
+with_constants <- function(terms, data, env) {
+  lapply(terms, function(e) {
+    # Its warnings come again, when the term is computed for use.
+    if (is.name(e)) e else stats::makepredictcall(suppressWarnings(evaluate(e, data, env)), e)
+  })
 }
 
 make_features <- function(features, data) {
@@ -85,13 +90,13 @@ require_columns <- function(wanted, present) {
   }
 }
 
-split_columns <- function(value, name) {
+split_columns <- function(value, name, sep = ".") {
   if (length(dim(value)) < 2) {
     return(stats::setNames(list(value), name))
   }
   parts <- if (is.null(colnames(value))) seq_len(ncol(value)) else colnames(value)
   columns <- lapply(seq_along(parts), function(j) unname(value[, j, drop = TRUE]))
-  stats::setNames(columns, paste(name, parts, sep = "."))
+  stats::setNames(columns, paste(name, parts, sep = sep))
 }
 
 # A formula's values for each row, from a formula, column names, or the values themselves.
@@ -137,7 +142,10 @@ columns_named <- function(roles, data) {
   intersect(unlist(named), colnames(data))
 }
 
-per_row <- c("weights", "freq_weights", "groups", "strata", "clusters", "by", "costs")
+label_design <- c("label_strata", "label_clusters", "label_probability")
+per_row <- c(
+  "weights", "freq_weights", "groups", "strata", "clusters", "by", "costs", "labels", label_design
+)
 
 is_per_row <- function(options) {
   names(options) %in% per_row | vapply(options, is_formula, TRUE)
@@ -147,7 +155,7 @@ is_per_row <- function(options) {
 with_row_values <- function(options, data) {
   for (name in names(options)[is_per_row(options)]) {
     value <- options[[name]]
-    crossed <- name %in% c("groups", "strata", "clusters") && is_formula(value) &&
+    crossed <- grepl("^(label_)?(groups|strata|clusters)$", name) && is_formula(value) &&
       length(used_terms(value)) > 1
     if (crossed) {
       abort(name, " takes one term. For crossed columns, write ~interaction(a, b).")
@@ -155,4 +163,18 @@ with_row_values <- function(options, data) {
     options[[name]] <- row_values(value, data, name)
   }
   options
+}
+
+# The rows of a table or a survey, and `options` with its design and the groups of group_by().
+unpack_table <- function(data, options) {
+  rows <- if (is_survey(data)) data$variables else data
+  if (inherits(rows, "grouped_df")) {
+    groups <- setdiff(names(attr(rows, "groups")), ".rows")
+    by <- options[["by"]]
+    if (!is.null(by) && !identical(if (is_formula(by)) names(used_terms(by)) else by, groups)) {
+      abort("The table is grouped by ", listing(groups), ". Leave out by, or ungroup() it.")
+    }
+    options$by <- groups
+  }
+  if (is_survey(data)) unpack_survey(data, options) else list(data = data, options = options)
 }

@@ -3,18 +3,6 @@
 
 session <- new.env(parent = emptyenv())
 
-abort <- function(..., class = NULL) {
-  stop(errorCondition(paste0(...), class = c(class, "pyquant_error")))
-}
-
-raise_warning <- function(..., class = "pyquant_data_warning") {
-  warning(warningCondition(paste0(...), class = unique(c(class, "pyquant_warning"))))
-}
-
-listing <- function(names) {
-  paste0(toString(sQuote(utils::head(names, 5), FALSE)), if (length(names) > 5) ", ...")
-}
-
 setup_error <- function(...) {
   abort(
     ..., "\nRun install_pyquant(\"path/to/pyquant\") with a clone or its git URL, then restart R. ",
@@ -52,14 +40,20 @@ load_bridge <- function() {
   if (!identical(theirs, ours)) {
     setup_error("The R package is version ", ours, ", but ", folder, " is version ", theirs, ".")
   }
-  tryCatch(reticulate::import("pyquant.r._bridge"), error = function(e) {
+  module <- tryCatch(reticulate::import("pyquant.r._bridge"), error = function(e) {
     setup_error("The Python module in ", folder, " does not load: ", conditionMessage(e))
   })
+  session$models <- new.env(parent = baseenv())
+  eval(str2expression(module$connect(classifier_step)), session$models)
+  module
 }
 
 run <- function(entry, ...) {
   arguments <- list(...)
-  answer <- bridge()$run(entry, as_node(arguments))
+  module <- bridge()
+  node <- as_node(arguments)
+  # As it returns, reticulate would store the random state that an R classifier's fit had left.
+  answer <- session$models$keeping_seed(module$run(entry, node))
   for (raised in answer$warnings) {
     raise_warning(raised$message, class = raised$classes)
   }
@@ -78,6 +72,7 @@ live_model <- function(model) {
   live <- model$live
   if (is.null(live$object) || reticulate::py_is_null_xptr(live$object)) {
     live$object <- revive(model)$live$object
+    live$from_file <- !is.null(model$saved)
   }
   live$object
 }
@@ -95,47 +90,4 @@ revive <- function(model) {
     )
   }
   again
-}
-
-install_pyquant <- function(source, envname = "r-pyquant", python = NULL,
-                            extras = c("files", "network", "skops")) {
-  wanted <- requirement(if (!missing(source)) source, extras)
-  if (!reticulate::virtualenv_exists(envname)) {
-    python <- if (is.null(python)) reticulate::virtualenv_starter(">=3.11") else python
-    if (is.null(python)) {
-      abort("No Python 3.11 or later was found. Install one, or give its path as python.")
-    }
-    reticulate::virtualenv_create(envname, python, packages = FALSE)
-  }
-  python <- reticulate::virtualenv_python(envname)
-  if (system2(python, c("-m", "pip", "install", shQuote(wanted))) != 0) {
-    abort("pip could not install ", wanted, ". Its output above says why.")
-  }
-  message("Installed. If R has already used Python, restart R.")
-  if (envname != "r-pyquant") {
-    message("Set RETICULATE_PYTHON to ", python, " to use it.")
-  }
-  invisible(python)
-}
-
-# With the name in front, pip refuses a source that holds any other package.
-requirement <- function(source, extras) {
-  if (!is.character(source) || length(source) != 1 || is.na(source)) {
-    abort("source must be the path of a clone or a wheel of pyquant, or its git URL.")
-  }
-  if (grepl("^(git\\+)?(https|ssh|file)://", source)) {
-    url <- sub("^(git\\+)?", "git+", source)
-  } else if (grepl("^git@[^:/]+:", source)) {
-    url <- paste0("git+ssh://", sub(":", "/", source))
-  } else if (file.exists(source)) {
-    parts <- strsplit(normalizePath(source, winslash = "/"), "/")[[1]]
-    path <- paste(utils::URLencode(parts, reserved = TRUE, repeated = TRUE), collapse = "/")
-    url <- paste0("file://", sub("^([A-Za-z])%3A", "/\\1:", path))
-  } else {
-    abort(
-      sQuote(source, FALSE), " is neither a path that exists nor a git URL. A bare name is never ",
-      "installed: 'pyquant' on PyPI is an unrelated package."
-    )
-  }
-  paste0("pyquant-stats[", paste(extras, collapse = ","), "] @ ", url)
 }

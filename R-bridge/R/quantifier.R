@@ -3,7 +3,11 @@ quantifier <- function(x, ...) {
 }
 
 quantifier.formula <- function(formula, data, method = NULL, ...) {
-  options <- named_options(...)
+  force(data)
+  keeping_warnings(fit_formula(formula, data, method, named_options(...)))
+}
+
+fit_formula <- function(formula, data, method, options) {
   if (is_survey(data)) {
     survey <- unpack_survey(data, options)
     data <- survey$data
@@ -23,10 +27,26 @@ quantifier.formula <- function(formula, data, method = NULL, ...) {
   }
   screen <- "." %in% all.vars(formula[[3]]) && !uses_scores(method, options)
   x <- make_features(features, data)
+  options$covariates <- possible_groups(data, c(names(x), all.vars(formula[[2]])))
   model <- fit(method, x, labels(data), deparse1(formula[[2]]), options, screen)
   model$formula <- formula
   model$features <- features
+  if (is.data.frame(x) && is.null(held_out)) {
+    model$unsaved <- setdiff(c(names(x), names(options$covariates)), names(options[["by"]]))
+  }
   model
+}
+
+# The other columns by which a target may be grouped, so that each group's error rates are learnt.
+possible_groups <- function(data, taken) {
+  usable <- function(x) {
+    plain <- is.atomic(x) && is.null(dim(x)) && !is.complex(x) && !is.raw(x)
+    known <- !is.object(x) || inherits(x, c("factor", "Date", "POSIXct"))
+    plain && known && length(values <- unique(x)) <= length(x) / 2 &&
+      all(validEnc(c(as.character(values), levels(x))), !is.infinite(unclass(values)))
+  }
+  columns <- Filter(usable, as.list(data)[setdiff(names(data), c(taken, ""))])
+  if (length(columns)) as_frame(lapply(columns, as_labels), nrow(data))
 }
 
 quantifier.default <- function(x, y, method = NULL, ...) {
@@ -49,7 +69,7 @@ quantifier.default <- function(x, y, method = NULL, ...) {
   if (is.list(options[["validation"]]) && length(options$validation)) {
     options$validation[[1]] <- select_columns(colnames(x), options$validation[[1]])
   }
-  model <- fit(method, select_columns(NULL, x), y, "y", options, screen = TRUE)
+  model <- keeping_warnings(fit(method, select_columns(NULL, x), y, "y", options, screen = TRUE))
   model$columns <- if (length(dim(x)) == 2) colnames(x)
   model
 }
@@ -100,74 +120,4 @@ model_rows <- function(model, newdata) {
   } else {
     make_features(model$features, newdata)
   }
-}
-
-quantify <- function(object, newdata, ...) {
-  if (!inherits(object, "pyquant_model")) {
-    abort("object must be a model from quantifier(), not ", class(object)[1], ".")
-  }
-  survey <- list(data = newdata, options = named_options(...))
-  if (is_survey(newdata)) {
-    survey <- unpack_survey(newdata, survey$options)
-  }
-  weighting <- survey$options[names(survey$options) %in% c("weights", "freq_weights")]
-  both <- intersect(columns_named(weighting, survey$data), object[["features"]]$columns)
-  if (length(both) && "." %in% all.vars(object$formula)) {
-    raise_warning(
-      "The model uses the weight ", listing(both), " as a feature. If that was not meant, fit it ",
-      "again with - ", both[1], " in the formula."
-    )
-  }
-  rows <- model_rows(object, survey$data)
-  run("member", object, "quantify", list(rows), with_row_values(survey$options, survey$data))
-}
-
-predict.pyquant_model <- function(object, newdata, samples = NULL, ...) {
-  rows <- model_rows(object, newdata)
-  options <- with_row_values(named_options(...), newdata)
-  if (is.null(samples)) {
-    shares <- run("member", object, "predict", list(rows), options)
-    names(shares) <- if (length(shares) == length(object$classes)) object$classes
-    return(shares)
-  }
-  if (!is.list(samples)) {
-    abort("samples must be a list of vectors of row numbers.")
-  }
-  positions <- lapply(unname(samples), function(own) as_column(as_labels(own)))
-  shares <- run("member", object, "predict_samples", list(rows, positions), options)
-  structure(shares, dimnames = list(names(samples), as.character(object$classes)))
-}
-
-print.pyquant_model <- function(x, digits = 4, ...) {
-  cat("Quantifier: ", x$method, "\n", sep = "")
-  if (!is.null(x$formula)) {
-    cat(strwrap(paste("Formula:", deparse1(x$formula)), exdent = 2), sep = "\n")
-  }
-  if (!is.null(x$training_shares)) {
-    cat("Training shares:\n")
-    print(round(stats::setNames(x$training_shares, x$classes), digits))
-  }
-  if (is.null(x$saved) || x$saved$holds_training_rows) {
-    cat("It holds the training rows. Protect a saved copy as you do the training data.\n")
-  }
-  invisible(x)
-}
-
-write_model <- function(object, file) {
-  if (!inherits(object, "pyquant_model") || is.null(object$saved)) {
-    abort("This object has no file format. Use saveRDS().")
-  }
-  computed <- !vapply(object[["features"]]$terms, is.name, TRUE)
-  if (any(computed)) {
-    abort(
-      "Only R can compute ", listing(names(computed)[computed]), ". Make it a column before ",
-      "fitting, or use saveRDS()."
-    )
-  }
-  run("member", object, "save", list(path.expand(file)), list())
-  invisible(file)
-}
-
-read_model <- function(file, trusted = character()) {
-  run("call", "load", list(path.expand(file)), list(trusted = as.list(trusted)))
 }

@@ -6,10 +6,23 @@ vcov.pyquant_result <- function(object, ...) object$vcov
 
 nobs.pyquant_result <- function(object, ...) object$nobs
 
-result_table <- function(result, level = 0.95, simultaneous = FALSE) {
+# No generic, whose default would hide that of survey. survey's own reads vcov(), and so works too.
+SE <- function(object, ...) { # nolint: object_name_linter. The name is that of survey.
+  if (inherits(object, "pyquant_result")) {
+    return(stats::setNames(object$table$std_error, names(object$coefficients)))
+  }
+  if (isNamespaceLoaded("survey")) survey::SE(object, ...) else sqrt(diag(vcov(object, ...)))
+}
+
+check_level <- function(level) {
   if (!is.numeric(level) || length(level) != 1 || !isTRUE(level > 0 && level < 1)) {
     abort("The level must be one number between 0 and 1, such as 0.95.")
   }
+  level
+}
+
+result_table <- function(result, level = 0.95, simultaneous = FALSE) {
+  check_level(level)
   table <- result$table
   if (level != 0.95 || !isFALSE(simultaneous)) {
     bounds <- pyquant_member(result, "conf_int", 1 - level, simultaneous = simultaneous)
@@ -39,6 +52,9 @@ tidy.pyquant_result <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
   if (!conf.int) {
     numbers[c("conf.low", "conf.high")] <- NULL
   }
+  if (identical(x$labels, c("class", "term"))) {
+    return(cbind(table["class"], term = as.character(table$term), numbers))
+  }
   tidied <- cbind(term = names(x$coefficients), table[x$labels], numbers)
   stats::setNames(tidied, make.unique(names(tidied)))
 }
@@ -55,6 +71,10 @@ glance.pyquant_result <- function(x, ...) {
 summary.pyquant_result <- function(object, level = 0.95, ...) {
   chkDots(...)
   table <- result_table(object, level)
+  if (!is.null(object[["beside"]])) {
+    labels <- seq_along(object$labels)
+    table <- cbind(table[labels], object$beside, table[-labels])
+  }
   title <- paste0(object$quantity, " by ", object$method, ", with ", 100 * level, "% intervals")
   parts <- list(title = title, table = table, labels = object$labels, notes = object$notes)
   structure(parts, class = "summary.pyquant_result")
@@ -71,47 +91,9 @@ print.summary.pyquant_result <- function(x, digits = 4, ...) {
 }
 
 print.pyquant_result <- function(x, digits = 4, ...) {
-  brief <- summary(x)
+  brief <- summary(replace(x, "beside", list(NULL)))
   # A plan's answer, the size of the study, is in its notes.
   brief$notes <- if (is.null(x[["unlabelled"]])) sprintf("Warning: %s", x$warnings) else x$notes
   print(brief, digits = digits)
-  invisible(x)
-}
-
-plot.pyquant_result <- function(x, level = 0.95, main = NULL, xlab = x$quantity, xlim = NULL,
-                                col = NULL, pch = 19, ...) {
-  table <- result_table(x, level)
-  in_order <- function(labels) factor(labels, unique(labels))
-  last <- length(x$labels)
-  rows <- in_order(as.character(table[[last]]))
-  groups <- in_order(if (last > 1) do.call(paste, unname(table[seq_len(last - 1)])) else "")
-  count <- nlevels(groups)
-  col <- rep_len(if (is.null(col)) grDevices::hcl.colors(count, "Dark 3") else col, count)
-  height <- -as.integer(rows) - 0.7 * (as.integer(groups) - (count + 1) / 2) / count
-  if (is.null(xlim)) {
-    xlim <- range(0, table$estimate, table$conf_low, table$conf_high, finite = TRUE)
-  }
-  margins <- graphics::par("mai")
-  needed <- max(graphics::strwidth(levels(rows), "inches")) + 0.4
-  margins[2] <- min(needed, graphics::par("fin")[1] / 2)
-  before <- graphics::par(mai = margins)
-  on.exit(graphics::par(before))
-  graphics::plot(
-    table$estimate, height,
-    xlim = xlim, ylim = -c(nlevels(rows) + 0.5, 0.5), yaxt = "n", ylab = "", xlab = xlab,
-    main = main, col = col[groups], pch = pch, ...
-  )
-  edges <- graphics::grconvertX(c(0, 1), "npc")
-  graphics::segments(
-    pmax(table$conf_low, min(edges)), height, pmin(table$conf_high, max(edges)),
-    col = col[groups]
-  )
-  graphics::axis(2, -seq_len(nlevels(rows)), levels(rows), las = 1, tick = FALSE, gap.axis = -1)
-  if (count > 1) {
-    graphics::legend(
-      "bottom", levels(groups),
-      col = col, pch = pch, ncol = min(count, 4), bty = "n", inset = c(0, 1), xpd = NA
-    )
-  }
   invisible(x)
 }

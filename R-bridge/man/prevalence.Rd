@@ -15,13 +15,16 @@ plan_study(width, ...)
 }
 \arguments{
 \item{positives, tested}{Counts, or named vectors with a count for each group.}
-\item{sensitivity, specificity}{A known rate, or \code{c(correct, tested)} from a study.}
+\item{sensitivity, specificity}{A known rate, or \code{c(correct, tested)} from a study. For
+  each group its own, a vector or list named by group. For several studies to pool, a data frame
+  with the columns \code{correct} and \code{tested}.}
 \item{confusion}{A square table of labelled rows.}
 \item{predicted}{The counts of each predicted class among the unlabelled rows.}
 \item{truth}{\code{"rows"} or \code{"columns"}: where the table has the true classes.}
 \item{width}{The interval's width, end to end.}
 \item{\dots}{The options that \code{\link{pyquant_help}} lists for \code{"prevalence"},
-  \code{"correct_counts"} and \code{"plan"}.}
+  \code{"correct_counts"} and \code{"plan"}. For \code{prevalence}, \code{population} gives the
+  groups' sizes, and so the prevalence in all of them together.}
 }
 \value{A \code{\link{pyquant_result}}. A plan also has \code{labelled} and \code{unlabelled}.}
 \examples{

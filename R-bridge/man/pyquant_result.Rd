@@ -10,6 +10,8 @@
 \alias{tidy.pyquant_result}
 \alias{glance.pyquant_result}
 \alias{plot.pyquant_result}
+\alias{autoplot.pyquant_result}
+\alias{SE}
 \alias{tidy}
 \alias{glance}
 \title{Estimates with their errors}
@@ -20,6 +22,10 @@ plus and minus a multiple of its error, so they are computed afresh.
 
 Estimates are named by class, after any groups: \code{"north:malaria"}. In \code{glance},
 \code{misfit} and \code{misfit.p.value} are the size and the test of \code{\link{diagnostics}}.
+\code{SE} gives the standard errors, and hands any other object to the survey package's \code{SE}.
+
+\code{plot} draws each estimate with its interval, and ggplot2's \code{autoplot} gives the same as a
+ggplot. Five or more groups that are numbers or dates are drawn as a trend with a band.
 }
 \usage{
 \method{coef}{pyquant_result}(object, ...)
@@ -31,8 +37,10 @@ Estimates are named by class, after any groups: \code{"north:malaria"}. In \code
 \method{as.data.frame}{pyquant_result}(x, ..., level = 0.95)
 \method{tidy}{pyquant_result}(x, conf.int = FALSE, conf.level = 0.95, ...)
 \method{glance}{pyquant_result}(x, ...)
-\method{plot}{pyquant_result}(x, level = 0.95, main = NULL, xlab = x$quantity, xlim = NULL,
+\method{plot}{pyquant_result}(x, level = 0.95, main = NULL, xlab = NULL, xlim = NULL,
      col = NULL, pch = 19, ...)
+\method{autoplot}{pyquant_result}(object, level = 0.95, ...)
+SE(object, ...)
 }
 \arguments{
 \item{object, x}{A result.}
@@ -53,5 +61,6 @@ summary(est)
 confint(est, level = 0.9)
 tidy(est, conf.int = TRUE)
 glance(est)
+SE(est)
 plot(est)
 }

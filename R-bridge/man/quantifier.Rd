@@ -3,12 +3,14 @@
 \alias{quantifier.formula}
 \alias{quantifier.default}
 \alias{print.pyquant_model}
+\alias{summary.pyquant_model}
 \title{Fit a quantifier on labelled rows}
 \description{Learns to estimate class shares, costs, or the distribution of a number.}
 \usage{
 quantifier(x, ...)
 \method{quantifier}{formula}(formula, data, method = NULL, ...)
 \method{quantifier}{default}(x, y, method = NULL, ...)
+\method{summary}{pyquant_model}(object, ...)
 }
 \arguments{
 \item{formula}{The label, then the features. Terms such as \code{log(a)} work; interactions do not.
@@ -17,10 +19,12 @@ quantifier(x, ...)
 \item{data}{A data frame, or a design of the survey package.}
 \item{x}{A data frame, a matrix, a sparse matrix, or a vector of texts or scores.}
 \item{y}{The labels.}
+\item{object}{A fitted quantifier.}
 \item{method}{A name from \code{\link{list_methods}}, an estimator for another task (see below), or
   a \code{\link{component}}. The default is \code{"Auto"}.}
-\item{\dots}{The method's options, which \code{\link{pyquant_help}} lists. Also \code{weights},
-  \code{freq_weights}, \code{groups} (sites), \code{strata}, \code{clusters} and \code{costs}, each
+\item{\dots}{The method's options, which \code{\link{pyquant_help}} lists. \code{classifier} may be
+  an R model: see \code{\link{r_classifier}}. Also \code{weights}, \code{freq_weights},
+  \code{groups} (sites), \code{by}, \code{strata}, \code{clusters} and \code{costs}, each
   a one-sided formula, a column name or a vector; and \code{validation}, held-out rows as a data
   frame or as \code{list(x, y)}.}
 }
@@ -29,6 +33,9 @@ No row is dropped: features may be \code{NA}, and a missing label is an error. A
 as \code{NA}. Classes are in the
 order of a factor's levels, less any that have no rows. Other labels are sorted, texts by code
 point whatever the locale.
+
+When \code{\link{quantify}} is given groups, it learns each one's error rates from the column of
+that name in \code{data}. A stored model keeps only the columns that are named here as \code{by}.
 }
 \section{Scores from any model}{
 With \code{classifier = "precomputed"}, the features are another model's predictions for rows that
@@ -44,18 +51,20 @@ Ordered classes: \code{"OrdinalACC"}, \code{"OrdinalPACC"}, \code{"OrdinalEMQ"},
 }
 \section{Saving}{
 A model survives \code{\link{saveRDS}} and a restart. It holds the bytes of pyquant's model file,
-which later releases open. Estimators that have no such file (costs, numeric outcomes and searches)
-hold their training rows instead, and are fitted again on first use. Printing a model says whether
-it holds training rows. As for any R model, a formula written inside a function takes that
+which later releases open. Printing a model says whether it holds training rows.
+As for any R model, a formula written inside a function takes that
 function's variables with it. \code{cov_type = "refit"} needs a model fitted in this session.
 }
 \value{A \code{pyquant_model}, with the elements \code{method}, \code{classes} and
-\code{training_shares}.}
+\code{training_shares}. Where it has a classifier, its \code{summary} has that classifier's
+\code{accuracy} on held-out rows, the recall and precision of the \code{classes}, and the matrix of
+\code{error_rates}.}
 \seealso{\code{\link{quantify}}, \code{\link{write_model}}}
 \examples{
 train <- iris[c(TRUE, FALSE), ]
 new <- iris[c(FALSE, TRUE), ][16:75, ]
 fit <- quantifier(Species ~ ., train, method = "PACC", cv = 3)
+summary(fit)
 quantify(fit, new)
 
 # Scores from a glm, which is fitted on rows of its own.

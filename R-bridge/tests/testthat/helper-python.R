@@ -10,6 +10,13 @@ rows <- function(seed, n, shares = c(0.3, 0.3, 0.4)) {
 train <- rows(1, 300)
 new <- rows(2, 240, c(0.6, 0.3, 0.1))
 
+# Two tools have labelled every row, and a drawn few have the truth.
+coded <- withr::with_seed(3, {
+  coded <- rows(3, 900, c(0.5, 0.3, 0.2))
+  guess <- function(right) ifelse(runif(900) < right, coded$y, sample(letters[1:3], 900, TRUE))
+  transform(coded, gpt = guess(0.8), llama = guess(0.5), gold = replace(y, -sample(900, 200), NA))
+})
+
 # Python's own answer, on tables that reach it as CSV files and not through the package.
 python <- function(code, ...) {
   tables <- list(...)

@@ -76,6 +76,8 @@ test_that("a network may be a matrix or an edge table", {
 test_that("screening gives Rogan and Gladen's estimate", {
   result <- prevalence(c(town = 120, farm = 60), c(farm = 200, town = 1000), c(90, 100), 0.95)
   expect_equal(coef(result)[c(2, 4)], c("town:positive" = 0.07, "farm:positive" = 0.25) / 0.85)
+  own <- prevalence(c(town = 120, farm = 60), c(1000, 200), c(farm = 0.55, town = 0.9), 0.95)
+  expect_equal(unname(coef(own)[c(2, 4)]), c(0.07 / 0.85, 0.25 / 0.5))
   truth <- rep(c("ill", "well"), c(100, 200))
   said <- rep(c("ill", "well", "ill", "well"), c(90, 10, 10, 190))
   counts <- table(rep(c("ill", "well"), c(120, 880)))
@@ -108,6 +110,9 @@ test_that("cause fractions are Python's", {
       "restrict={'Maternal': {'sex': 'female', 'age': (12, 49)}})"
     )
   )
+  tool <- function(...) numbers(correct_causes(hospital, ..., assigned = "assigned", draws = 100))
+  community$cause <- NULL
+  expect_equal(tool(dplyr::group_by(community, site)), tool(community, by = ~site))
   answers <- data.frame(fever = c("Y", "", "."), cough = c("", "Y", "Y"))
   expect_equal(read_deaths(answers, "who2012")$fever, c(1, 0, NA))
   withr::local_seed(4)

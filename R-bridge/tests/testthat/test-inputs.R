@@ -147,6 +147,6 @@ test_that("score columns are matched to classes by name", {
 test_that("what has no meaning here is refused", {
   expect_error(pacc(y ~ ., transform(train, z = I(as.list(a)))), "Column 'z'")
   expect_error(pacc(y ~ a, train, classifier = lm(a ~ b, train)), "class 'lm'")
-  expect_error(pacc(y ~ a, train, classifier = glm), "closure")
+  expect_error(pacc(y ~ a, train, score_type = mean), "closure")
   expect_error(quantify(fit, new[0, ]), "no rows")
 })

@@ -1,5 +1,5 @@
 fit <- quantifier(y ~ a + b, train, method = "PACC", cv = 3)
-model <- "pq.PACC(cv=3).fit(train[['a', 'b']], train.y)"
+model <- "pq.PACC(cv=3).fit(train, 'y', features=['a', 'b'])"
 est <- quantify(fit, newdata = new, by = ~region, weights = ~w)
 same <- paste0(model, ".quantify(new, by='region', weights='w')")
 
@@ -12,7 +12,7 @@ test_that("estimates, covariances and intervals are Python's", {
   expect_error(confint(est, level = 95), "between 0 and 1")
 })
 
-test_that("tidy, glance, print and plot show the result", {
+test_that("tidy, glance and print show the result", {
   tidied <- tidy(est, conf.int = TRUE)
   expect_named(
     tidied, c("term", "region", "class", "estimate", "std.error", "conf.low", "conf.high")
@@ -21,16 +21,64 @@ test_that("tidy, glance, print and plot show the result", {
   expect_false("conf.low" %in% names(tidy(est)))
   expect_equal(glance(est)[c("method", "nobs")], data.frame(method = "PACC", nobs = 240))
   expect_output(print(summary(est)), sprintf("south +c +%.4f.*Estimand", coef(est)[6]))
-  withr::local_pdf(NULL)
-  margins <- par("mai")
-  plot(ratio(est))
-  plot(est, main = "Shares")
-  expect_true(par("usr")[2] >= max(confint(est)) && identical(par("mai"), margins))
+})
+
+test_that("SE is the root of the variances, and leaves survey's objects to survey", {
+  expect_equal(SE(est), sqrt(diag(vcov(est))))
+  expect_equal(survey::SE(est), SE(est))
+  mean <- survey::svymean(~a, survey::svydesign(~1, weights = ~w, data = new))
+  expect_equal(SE(mean), survey::SE(mean))
+})
+
+test_that("a model's summary gives its held-out errors", {
+  said <- data.frame(y = rep(c("a", "b"), c(40, 60)))
+  said$said <- rep(c("a", "b", "a", "b"), c(30, 10, 6, 54))
+  shown <- summary(quantifier(y ~ said, said, "ACC", classifier = "precomputed"))
+  expect_equal(shown$classes$recall, c(30 / 40, 54 / 60))
+  expect_equal(shown$classes$precision, c(30 / 36, 54 / 64))
+  expect_equal(shown$error_rates["a", "b"], 0.25)
+  expect_output(print(shown), "accuracy is 0.84")
+  expect_output(print(summary(quantifier(y ~ a + b, train, "HDx"))), "Training shares")
+})
+
+test_that("the groups of group_by() are by", {
+  grouped <- dplyr::group_by(new, region)
+  expect_equal(as.data.frame(quantify(fit, grouped, weights = ~w)), as.data.frame(est))
+  expect_equal(numbers(quantify(fit, grouped, by = ~region, weights = ~w)), numbers(est))
+  expect_error(quantify(fit, grouped, by = ~y), "grouped by 'region'")
+  expect_equal(predict(fit, grouped)["south", ], predict(fit, new[new$region == "south", ]))
+  sampled <- quantifier(y ~ a + b, dplyr::group_by(train, y), "PACC", cv = 3)
+  expect_equal(predict(sampled, new), predict(fit, new))
+})
+
+test_that("each group's error rates are learnt from a column that is no feature", {
+  # In the south the tool misses half of class a, and in the north a tenth. Each has 50% of a.
+  tool <- data.frame(
+    region = rep(c("north", "south"), each = 2000), y = rep(c("a", "b"), each = 1000),
+    said = rep(rep(c("a", "b"), 4), c(900, 100, 100, 900, 500, 500, 100, 900))
+  )
+  acc <- function(...) quantifier(y ~ said, tool, "ACC", classifier = "precomputed", ...)
+  shares <- function(model) unname(coef(quantify(model, tool[-2], by = ~region)))
+  expect_equal(shares(acc()), rep(0.5, 4), tolerance = 0.02)
+  expect_equal(shares(restarted(acc(by = ~region))), shares(acc()))
+  expect_match(capture_warnings(shares(restarted(acc()))), "has not kept.*'region'", all = FALSE)
+})
+
+test_that("warnings that arise in R stay with the result", {
+  weighted <- quantifier(y ~ ., train, "PACC", cv = 3)
+  expect_warning(result <- quantify(weighted, new, weights = ~w), "as a feature")
+  expect_match(restarted(result)$warnings, "weight 'w' as a feature", all = FALSE)
+  expect_output(print(summary(result)), "Warning: The model uses the weight")
+  expect_equal(combine_classes(result, list(ab = c("a", "b")))$warnings, result$warnings)
+  expect_warning(rooted <- quantifier(y ~ a + b + sqrt(w - 1.2), train, "PACC", cv = 3), "NaNs")
+  later <- quantify(restarted(rooted), new[new$w > 1.2, ])
+  expect_equal(sum(grepl("NaNs", later$warnings)), 1)
 })
 
 test_that("per-row arguments may be formulas, names or values", {
   expect_equal(numbers(quantify(fit, new, by = "region", weights = "w")), numbers(est))
-  expect_equal(numbers(quantify(fit, new, by = new$region, weights = new$w)), numbers(est))
+  expect_equal(numbers(quantify(fit, new, by = new["region"], weights = new$w)), numbers(est))
+  expect_named(coef(quantify(fit, new, by = new$region)), names(coef(est)))
   inverse <- transform(new, p = 1 / w)
   expect_equal(numbers(quantify(fit, inverse, by = ~region, weights = ~ 1 / p)), numbers(est))
   expect_length(coef(quantify(fit, new, by = ~ region + I(w > 2))), 12)

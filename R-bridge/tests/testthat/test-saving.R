@@ -29,11 +29,22 @@ test_that("what the first release stored still works", {
   expect_equal(predict(stored$model, said), c(a = 0.2, b = 0.8))
   expect_equal(coef(combine_classes(stored$result, list(c = "a"))), c(c = 0.2, b = 0.8))
   expect_output(print(summary(stored$result, level = 0.9)), "a +0.2000")
-  totals <- suppressWarnings(
-    quantify(stored$costs, said, costs = ~cost, replicates = 20),
-    classes = "pyquant_storage_warning"
+  expect_equal(summary(stored$model)$classes$recall, c(0.9, 0.9))
+  expect_named(SE(stored$result), c("a", "b"))
+})
+
+test_that("a model that the first release stored as its call is fitted again", {
+  costs <- readRDS(test_path("stored-0.1.0.rds"))$costs
+  expect_null(costs$saved)
+  expect_equal(costs$recipe[[1]], "fit")
+  costs$version <- "0.0.1"
+  said <- data.frame(said = rep(c("a", "b"), c(26, 74)), cost = 2)
+  expect_warning(
+    totals <- quantify(costs, said, costs = ~cost, replicates = 20), "fitted again",
+    class = "pyquant_storage_warning"
   )
   expect_equal(coef(totals), c(a = 52, b = 148))
+  expect_match(totals$warnings, "fitted by pyquant 0.0.1", all = FALSE)
 })
 
 test_that("model files go between R and Python", {
