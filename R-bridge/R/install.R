@@ -9,7 +9,12 @@ install_pyquant <- function(source, envname = "r-pyquant", python = NULL,
     reticulate::virtualenv_create(envname, python, packages = FALSE)
   }
   python <- reticulate::virtualenv_python(envname)
-  if (system2(python, c("-m", "pip", "install", shQuote(wanted))) != 0) {
+  pip <- function(..., shown = "") system2(python, c("-m", "pip", ...), shown, shown) == 0
+  # From git, pip would keep an earlier commit that has the same version.
+  again <- grepl("@ git+", wanted, fixed = TRUE) && pip("show", "pyquant-stats", shown = FALSE)
+  done <- pip("install", shQuote(wanted)) &&
+    (!again || pip("install", "--force-reinstall", "--no-deps", shQuote(wanted)))
+  if (!done) {
     abort("pip could not install ", wanted, ". Its output above says why.")
   }
   message("Installed. If R has already used Python, restart R.")

@@ -40,9 +40,12 @@ load_bridge <- function() {
   if (!identical(theirs, ours)) {
     setup_error("The R package is version ", ours, ", but ", folder, " is version ", theirs, ".")
   }
-  module <- tryCatch(reticulate::import("pyquant.r._bridge"), error = function(e) {
+  tryCatch(connected(reticulate::import("pyquant.r._bridge")), error = function(e) {
     setup_error("The Python module in ", folder, " does not load: ", conditionMessage(e))
   })
+}
+
+connected <- function(module) {
   session$models <- new.env(parent = baseenv())
   eval(str2expression(module$connect(classifier_step)), session$models)
   module
