@@ -45,4 +45,8 @@ expect_python <- function(value, code, ...) {
   testthat::expect_equal(c(ours), c(python(code, ...)), tolerance = 1e-10)
 }
 
+expect_estimate <- function(value, options, table = coded) {
+  expect_python(value, sprintf("pq.estimate(table, label='gold', %s)", options), table = table)
+}
+
 restarted <- function(x) unserialize(serialize(x, NULL))

@@ -1,6 +1,3 @@
-expect_estimate <- function(value, options, table = coded) {
-  expect_python(value, sprintf("pq.estimate(table, label='gold', %s)", options), table = table)
-}
 est <- quantify(gold ~ gpt + llama, data = coded)
 
 test_that("a formula and one table are Python's audit", {
