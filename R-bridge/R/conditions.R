@@ -12,7 +12,8 @@ listing <- function(names) {
 
 # The value, which also keeps what was raised on the way to it, in R or in any library.
 keeping_warnings <- function(value, earlier = list()) {
-  raised <- earlier
+  # Python passes these on itself, and only where they still hold.
+  raised <- Filter(function(own) own$class != "pyquant_identification_warning", earlier)
   value <- withCallingHandlers(value, warning = function(w) {
     raised[[length(raised) + 1]] <<- list(message = conditionMessage(w), class = class(w)[1])
   })
