@@ -19,8 +19,11 @@ others whose cause is known. The example goes through a study, on simulated deat
   cause. Trust the second more: it holds out whole sites.
 \item \code{cause_fractions} estimates the fractions, and \code{likeliest_causes} lists causes for
   each death. \code{fit_causes} lets them share one fit.
-\item \code{correct_causes} instead corrects the causes that another tool assigned.
+\item \code{correct_causes} instead corrects the causes that other tools assigned, by a gold
+  standard or by published \code{error_rates}.
 }
+If a drawn part of \code{deaths} has its cause filled in, the fractions rest on that draw and need
+no \code{gold}. \code{vignette("verbal-autopsy")} compares the routes.
 }
 \usage{
 read_deaths(source, coding = NULL, ...)
@@ -28,20 +31,22 @@ simulate_deaths(n_deaths = 1000, setting = "hospital", random_state = NULL)
 validate_resampled(gold, ...)
 validate_sites(gold, ...)
 fit_causes(gold, deaths, ...)
-cause_fractions(gold, deaths, ...)
+cause_fractions(gold = NULL, deaths, ...)
 likeliest_causes(gold, deaths, ...)
-correct_causes(gold, deaths, assigned, ...)
+correct_causes(gold = NULL, deaths = NULL, assigned, ...)
 csmf_accuracy(true, estimate, ...)
 }
 \arguments{
 \item{source}{A path or a data frame of answers.}
 \item{coding}{How they are coded: \code{"who2012"}, \code{"who2016"}, \code{"who2022"},
-  \code{"odk"}, \code{"phmrc"} or \code{"binary"}.}
+  \code{"odk"}, \code{"phmrc"}, \code{"phmrc-short"} or \code{"binary"}.}
 \item{n_deaths, setting}{How many deaths to simulate, in the \code{"hospital"} or the
   \code{"community"}.}
 \item{random_state}{A seed. By default it follows \code{\link{set.seed}}.}
-\item{gold, deaths}{Deaths of known cause, and those to estimate, as \code{read_deaths} gives them.}
-\item{assigned}{The column with another tool's causes.}
+\item{gold, deaths}{Deaths of known cause, and those to estimate, as \code{read_deaths} gives them.
+  For fractions, \code{deaths} may be a grouped table or a design of the survey package.}
+\item{assigned}{For each tool, the column with its causes, a table of them, or a fit of the openVA
+  package.}
 \item{true, estimate}{Fractions named by cause. \code{estimate} may be a result without groups.}
 \item{\dots}{The options that \code{\link{pyquant_help}} lists under the function's name. Columns
   may be given as formulas.}

@@ -56,7 +56,7 @@ class ArchiveWriter(Writer):
         if hasattr(value, "stored_parts"):  # an estimator among the options
             parameters = self.node(value.get_params(deep=False))
             return {"type": "method", "name": name_of(type(value)), "parameters": parameters}
-        if path_of(type(value)).startswith("pyquant."):
+        if path_of(type(value)).startswith("pyquant.") and not hasattr(value, "is_foreign"):
             return super().other(value)
         content, versions, training_rows = foreign.dump(value)
         self.training_rows |= training_rows

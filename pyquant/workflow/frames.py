@@ -5,14 +5,18 @@ from typing import Any
 import pandas as pd
 
 from pyquant.data.inputs import Inputs
+from pyquant.data.record_columns import without_record_columns
 from pyquant.errors import keep_warnings
 from pyquant.io.sources import Source
 from pyquant.scores.scorers import reading_of
 from pyquant.workflow.training import TrainingColumns, read_features
 
 
-def fit_frame(model: Any, X: Any, y: Any, screen: bool, **fitting: Any) -> Any:
-    """With `screen`, columns that describe the record are left out. Else each is a feature."""
+def fit_frame(model: Any, X: Any, y: Any, screen: bool, covariates: Any, **fitting: Any) -> Any:
+    """With `screen`, columns that describe the record are left out. Else each is a feature.
+
+    `covariates` is None, or a frame of further columns by which a target may be grouped.
+    """
     if not isinstance(X, pd.DataFrame):
         return model.fit(X, y, **fitting)
     with keep_warnings() as raised:
@@ -24,6 +28,12 @@ def fit_frame(model: Any, X: Any, y: Any, screen: bool, **fitting: Any) -> Any:
                 fitting["validation"] = (rows, *held_out[1:])
         if not screen:
             fitting.setdefault("features", list(X.columns))
+        if covariates is not None and "validation" not in fitting:
+            whole, reading = X, reading_of(model).columns
+            if "features" not in fitting and reading != "fixed":
+                X = without_record_columns(X, y, reading == "any")
+            fitting.setdefault("features", list(X.columns))
+            X = pd.concat([whole, covariates.set_axis(X.index)], axis=1)
         model.fit(X, y, **fitting)
     model.warnings_ = tuple(raised)
     return model
