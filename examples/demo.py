@@ -6,6 +6,9 @@ The data are the Wisconsin diagnostic breast cancer measurements (Wolberg, Stree
 
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import pyquant as pq
 
@@ -27,4 +30,19 @@ for title, method in (("naive count (CC)", "CC"), ("corrected estimate (PACC)", 
     result = pq.estimate(labelled, unlabelled, label="diagnosis", method=method)
     low, high = result.conf_int().loc["malignant"]
     print(f"{title:26}{result.params['malignant']:.3f}   95% interval {low:.3f} to {high:.3f}")
+
+# An audit: the model has labelled every new tumour, and a random 40 have their true diagnosis.
+model = make_pipeline(StandardScaler(), LogisticRegression())
+model.fit(labelled.drop(columns="diagnosis"), labelled.diagnosis)
+coded = pd.DataFrame(
+    {
+        "score": model.predict_proba(unlabelled)[:, 1],
+        "checked": clinic.diagnosis.sample(40, random_state=0).reindex(clinic.index).to_numpy(),
+    }
+)
+audit = pq.estimate(coded, label="checked", scores="score", estimand="sample")
+low, high = audit.conf_int().loc["malignant"]
+print(
+    f"{'audit of 40 of them':26}{audit.params['malignant']:.3f}   95% interval {low:.3f} to {high:.3f}"
+)
 print(f"\n{result.summary()}")

@@ -42,7 +42,7 @@ def test_every_flag_reaches_the_fit(capsys):
         --groups site --train-weights w --train-clusters psu --option cv=3 --option norm=clip
         --estimand sample --level 0.8 --cov-type bootstrap --replicates 50"""
     model = pq.PACC(cv=3).fit(
-        train.drop(columns=["seen", "region"]), "cause", "w", "site", clusters="psu"
+        train.drop(columns="seen"), "cause", "w", "site", clusters="psu", by="region"
     )
     design = {
         "by": "region",
