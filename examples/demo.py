@@ -23,13 +23,18 @@ benign = rest.diagnosis == "benign"
 clinic = pd.concat([rest[~benign], rest[benign].iloc[::6]])
 unlabelled = clinic.drop(columns="diagnosis")
 
+
+def show(title: str, result: pq.Result) -> None:
+    low, high = result.conf_int().loc["malignant"]
+    print(f"{title:26}{result.params['malignant']:.3f}   95% interval {low:.3f} to {high:.3f}")
+
+
 truth = (clinic.diagnosis == "malignant").mean()
 print(f"Malignant among {len(clinic)} new tumours, learning from {len(labelled)} labelled ones\n")
 print(f"{'truth':26}{truth:.3f}")
 for title, method in (("naive count (CC)", "CC"), ("corrected estimate (PACC)", "PACC")):
     result = pq.estimate(labelled, unlabelled, label="diagnosis", method=method)
-    low, high = result.conf_int().loc["malignant"]
-    print(f"{title:26}{result.params['malignant']:.3f}   95% interval {low:.3f} to {high:.3f}")
+    show(title, result)
 
 # An audit: the model has labelled every new tumour, and a random 40 have their true diagnosis.
 model = make_pipeline(StandardScaler(), LogisticRegression())
@@ -41,8 +46,5 @@ coded = pd.DataFrame(
     }
 )
 audit = pq.estimate(coded, label="checked", scores="score", estimand="sample")
-low, high = audit.conf_int().loc["malignant"]
-print(
-    f"{'audit of 40 of them':26}{audit.params['malignant']:.3f}   95% interval {low:.3f} to {high:.3f}"
-)
+show("audit of 40 of them", audit)
 print(f"\n{result.summary()}")
