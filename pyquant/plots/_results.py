@@ -216,7 +216,8 @@ def trends(
         low, high = values[own, 1:].clip(*limits).T
         ax.fill_between(x[own], low, high, color=style["color"], alpha=0.18, linewidth=0)
         if points is not None:
-            ax.plot(x[own], dots[own], clip_on=False, **style | {"linestyle": "none", "alpha": 0.5})
+            faint: dict[str, Any] = style | {"linestyle": "none", "alpha": 0.5}
+            ax.plot(x[own], dots[own], clip_on=False, **faint)
         if points is not None or len(own) > MOST_MARKERS:
             style["marker"] = ""
         handles += ax.plot(x[own], values[own, 0], clip_on=False, **style)
