@@ -102,6 +102,9 @@ def test_dates_and_their_text_in_a_file_give_the_trend_that_numbers_give(tmp_pat
     fit.save(model_file)
     target.assign(day=dates.dt.strftime("%d/%m/%Y")).to_csv(table, index=False)
     assert main(["apply", model_file, table, "--by", "day", "--pool", "--output", out]) == 0
+    plot = tmp_path / "trend.svg"
+    assert main(["apply", model_file, table, "--by", "day", "--pool", "--plot", str(plot)]) == 0
+    assert "FillBetween" in plot.read_text()
     assert_allclose(pd.read_csv(out).estimate, expected.params, atol=1e-4)
 
 
