@@ -41,6 +41,7 @@ from pyquant.wording import code, option
 
 OWN_VARIANCE_ROWS = 50  # at which a group's own variance counts as much as the groups' average
 FEWEST_SPARE = 30  # rows beyond each group's first
+ROUGHEST_RATES = 0.25  # the sum over the classes of the standard errors due to training
 OUTLYING = 8  # times the median variance
 
 
@@ -88,7 +89,24 @@ class Groups:
     def _shared(self) -> SharedGroups | None:
         if self.common_rates or not (self._has_moments or self._has_scores):
             return None
-        return SharedGroups.find(self.request.training, self._keys, self.rows.X)
+        shared = SharedGroups.find(self.request.training, self._keys, self.rows.X)
+        return None if shared is None or self._are_rates_too_rough() else shared
+
+    def _are_rates_too_rough(self) -> bool:
+        """Whether inverting even the common rates gives mostly noise, as with many like classes.
+
+        A method's own bounds and priors then do more good than each group's rates could.
+        """
+        training = self.request.training
+        if training.n_classes == 2:
+            return False
+        spread = np.einsum("jkk->jk", self._noise)
+        errors = np.sqrt((training.shares**2 / training.class_sizes) @ spread)
+        return bool(errors.sum() > ROUGHEST_RATES)
+
+    @cached_property
+    def _noise(self) -> Floats:
+        return doubt.noise_covariances(self.request.training, self._evidence)
 
     @property
     def _has_moments(self) -> bool:
@@ -202,22 +220,23 @@ class Groups:
         fraction = doubt.doubt(compare_groups(self._columns, self.rows, parents))
         if fraction == 0:
             note = (
-                f"The labelled rows do not have {listing(names)}. Its groups are taken to share "
-                "their error rates, and nothing in the target says otherwise."
+                f"The labelled rows do not show the error rates for each value of "
+                f"{listing(names)}. They are taken to be alike, as the target suggests."
             )
             return found._replace(
                 uncertainty=replace(uncertainty, notes=(*uncertainty.notes, note))
             )
         centres = request.estimates if uncertainty.centres is None else uncertainty.centres
-        noise = doubt.noise_covariances(request.training, self._evidence)
-        shifts = doubt.toward_mean_posteriors(request, centres.reshape(count, -1), parents, noise)
+        shifts = doubt.toward_mean_posteriors(
+            request, centres.reshape(count, -1), parents, self._noise
+        )
         estimates = request.estimates
         if features and self._is_unseen_feature(features):
             estimates = nearest_shares(request, estimates + fraction * shifts)
         note = (
             f"The labelled rows do not show the error rates for each value of {listing(names)}, "
             "and these may differ. The intervals reach toward each group's mean posterior to allow "
-            "for that; the standard errors do not. Labelled rows that have the column "
+            "for that; the standard errors do not. Enough labelled rows with the column "
             f"({code('by= in fit', 'by in the training data')}) would settle it."
         )
         moves = estimates - request.estimates

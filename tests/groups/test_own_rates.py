@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import pyquant as pq
 from pyquant.cli import main
@@ -201,3 +201,12 @@ def test_a_group_is_tested_against_its_own_labelled_rows():
     assert model.quantify(TARGET.score, by=TARGET.region).diagnostics.groups.pvalue.min() > 0.01
     swapped = TARGET.region.map({"north": "south", "south": "north"})
     assert model.quantify(TARGET.score, by=swapped).diagnostics.rejected
+
+
+def test_rates_of_many_like_classes_are_too_rough_to_learn_for_each_group():
+    rng, y = np.random.default_rng(0), np.arange(1200) % 20
+    scores = softmax(rng.normal(size=(1200, 20)) + 1.2 * np.eye(20)[y], axis=1)
+    by = {"sex": rng.random(600) < 0.5}
+    model = pq.EMQ("precomputed").fit(scores[:600], y[:600], by=by)
+    own, common = (model.quantify(scores[600:], by=by, common_rates=on) for on in (False, True))
+    assert_allclose(own.params, common.params)
