@@ -29,6 +29,8 @@ nav:
       - methods.md
       - auto.md
       - inference.md
+      - groups.md
+      - logit.md
       - surveys.md
       - planning.md
       - evaluation.md

@@ -212,17 +212,21 @@ def report(result: "Result", options: argparse.Namespace) -> None:
         latex=summary.as_latex,
     )
     if options.plot is not None:
-        _plot(result, alpha, options.plot)
+        _plot(result, alpha, options.plot, getattr(options, "pool", False))
 
 
-def _plot(result: "Result", alpha: float, path: str) -> None:
+def _plot(result: "Result", alpha: float, path: str, pooled: bool) -> None:
     import matplotlib
 
     matplotlib.use("agg")
     import pyquant
+    from pyquant.groups.structure import trend_column
     from pyquant.io.atomic import replacing
 
-    figure = pyquant.plots.estimates(result, alpha=alpha).get_figure(root=True)
+    if pooled and (along := trend_column(result.index)) is not None:
+        figure = pyquant.plots.trends(result, along=along, alpha=alpha).get_figure(root=True)
+    else:
+        figure = pyquant.plots.estimates(result, alpha=alpha).get_figure(root=True)
     assert figure is not None
     with replacing(path) as draft:
         figure.savefig(draft, dpi=150, bbox_inches="tight")
