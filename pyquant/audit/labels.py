@@ -49,6 +49,11 @@ def partial_labels(values: Any, n_rows: int, name: str) -> pd.Series:
     marks = [text for text in texts if looks_missing(text.strip())]
     if marks and not gaps and not column.hasnans:  # as R writes NA, or a sheet shows #N/A
         gaps = [column[column.isin(marks)].value_counts().index[0]]
+    others = [text for text in texts if text not in (*marks, *gaps)]
+    if others and _are_numbers(others).all():  # among numbers, these are never a class
+        for text in set(marks) - set(gaps):
+            warn(f"{text!r} in {name} is taken for no label.", DataWarning)
+        gaps = list({*gaps, *marks})
     for text in set(marks) - set(gaps):
         warn(
             f"{text!r} in {name} is counted as a class. If it means no label, leave those cells "
@@ -76,7 +81,20 @@ def shown_classes(labels: pd.Series, name: str) -> tuple[list[Any], Ints]:
             f"{name} has {len(classes):,} distinct values in {len(own):,} rows. Is it a "
             "measurement or an ID rather than a class?"
         )
+    if isinstance(classes[0], str) and len(own) > 20:
+        words = ~_are_numbers(list(classes))[merged[own]]
+        if words.sum() == 1:
+            stray = classes[merged[own][words.argmax()]]
+            raise ValueError(
+                f"{name} is numbers except for one {stray!r}. Correct that, or if it means no "
+                f"label, pass {option('missing', stray)}."
+            )
     return list(classes), merged[own]
+
+
+def _are_numbers(texts: list[str]) -> Array:
+    numbers = pd.to_numeric(pd.Series(map(class_key, texts), dtype=object), errors="coerce")
+    return np.isfinite(numbers.to_numpy(dtype=float))
 
 
 def _as_class(value: Any) -> Any:

@@ -29,6 +29,18 @@ def test_a_file_gives_the_frames_result(tmp_path, table, gap):
     assert_allclose(result.side_by_side(), CLEAN.side_by_side(), atol=1e-9)
 
 
+def test_a_word_among_numbered_labels_is_no_class(tmp_path):
+    table, path = NUMBERS.astype(object), tmp_path / "coded.csv"
+    table.loc[table.gold.isna().idxmax(), "gold"] = "n/a"
+    table.to_csv(path, index=False)
+    with pytest.warns(pq.DataWarning, match="'n/a'.*no label"):
+        result = pq.estimate(path, label="gold", scores="first")
+    assert_allclose(result.params, CLEAN.params)
+    table.replace("n/a", "about 2").to_csv(path, index=False)
+    with pytest.raises(ValueError, match="except for one 'about 2'"):
+        pq.estimate(path, label="gold", scores="first")
+
+
 def test_a_model_may_spell_the_classes_its_own_way():
     result = pq.estimate(
         TABLE.assign(first=TABLE["first"].str.upper() + "."), label="gold", scores="first"
