@@ -327,7 +327,14 @@ def _are_other_rows(X: pd.DataFrame | pd.Series, design: SurveyDesign) -> bool:
     if not ours.equals(theirs) and ours.isin(theirs).all():
         return True
     shared = [name for name in design.columns[:4] if name in getattr(X, "columns", ())]
-    return any(
-        not np.array_equal(pd.factorize(X[name])[0], pd.factorize(design.data[name])[0])
-        for name in shared
+    return any(_differ(X[name], design.data[name]) for name in shared)
+
+
+def _differ(one: pd.Series, other: pd.Series) -> bool:
+    """By value where both are numbers. Names may have been tidied, so there by their pattern."""
+    first, second = (
+        pd.to_numeric(own.astype(object), errors="coerce").to_numpy(float) for own in (one, other)
     )
+    if not (np.isnan(first).all() or np.isnan(second).all()):
+        return bool((abs(first - second) > 1e-6 * abs(first)).any())
+    return not np.array_equal(pd.factorize(one)[0], pd.factorize(other)[0])

@@ -240,3 +240,21 @@ def test_a_question_seldom_asked_may_be_empty_for_a_saved_model(tmp_path):
     pq.PACC().fit(rows, y).save(tmp_path / "model")
     shares = pq.load(tmp_path / "model").predict(rows.assign(seldom=np.nan))
     assert shares[1] == pytest.approx(y.mean(), abs=0.02)
+
+
+def test_prose_with_as_many_commas_as_a_row_stays_in_its_cell(tmp_path):
+    text = "Lovely.\nSoft, warm, light, and cheap\nBuy it."
+    table = pd.DataFrame({"age": [30, 40], "stars": [5, 1], "text": [text, "No"], "kept": [1, 0]})
+    table.to_csv(tmp_path / "reviews.csv", index=False)
+    assert pq.read_table(tmp_path / "reviews.csv")["text"].tolist() == [text, "No"]
+
+
+def test_a_design_of_weights_alone_notices_a_sorted_table():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=200)
+    rows = pd.DataFrame({"x": rng.normal(2 * y)})
+    model, target = pq.PACC().fit(rows, y), rows.assign(w=rng.uniform(1, 9, 200))
+    design = pq.SurveyDesign(target, weights="w")
+    assert model.quantify(target, design=design).nobs == 200
+    with pytest.raises(ValueError, match="in another order"):
+        model.quantify(target.sort_values("x", ignore_index=True), design=design)

@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -210,10 +211,16 @@ def _refuse_swallowed_rows(column: Any, layout: Layout) -> None:
     """An unclosed quote takes the next lines into its cell, separators and all."""
     width = len(layout.header)
     for cell in column.filter(compute.match_substring(column, "\n")).to_pylist():
-        whole = [line.count(layout.sep) == width - 1 for line in cell.splitlines()[1:]]
+        lines = (line.split(layout.sep) for line in cell.splitlines()[1:])
+        whole = [len(parts) == width and not _is_prose(parts) for parts in lines]
         rows = whole[: None if cell.endswith("\n") else -1]
         if rows and all(rows) and (width > 3 or len(rows) > 3 or cell.endswith("\n")):
             raise _unclosed(f"The cell that starts {cell[:20]!r} holds whole rows")
+
+
+def _is_prose(parts: list[str]) -> bool:
+    """Writers put a space after a comma, and words between two."""
+    return all(part.startswith(" ") and re.search(r"[^\W\d]", part) for part in parts[1:])
 
 
 def _unclosed(problem: str) -> LayoutError:
