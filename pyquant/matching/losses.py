@@ -12,6 +12,7 @@ from pyquant.matching.objective import Loss
 from pyquant.matching.problems import Problems, solve_divergence, solve_least_squares
 
 KINK_SMOOTHING = 1e-8  # under the root of a perfect fit, whose weight would swamp the solver
+NEGLIGIBLE = 1e-12  # a cell's share, relative to the largest, that cannot move a minimum
 
 
 class Norm(Loss):
@@ -130,7 +131,7 @@ class SquaredHellinger(Divergence):
 
 
 class Hellinger(SquaredHellinger):
-    """The mean over histograms of √Σ (√fitted − √observed)² (review eq. 58-59).
+    """The mean over histograms of √Σ (√fitted − √observed)².
 
     With several histograms this is not convex. The search starts from the minimum of the
     squared form; with two classes and no constraints it also tries every dip along the line.
@@ -186,14 +187,16 @@ class ProbabilisticSymmetric(Divergence):
         self, basis: Floats, observed: Floats, edges: Ints, size: float
     ) -> dict[str, Any]:
         self._refuse_negative(basis, observed)
-        # 2(m − q)²/(m + q) = 2m + 8/((m + q)/q²) + a constant
-        n_blocks, seen = len(edges) - 1, observed > 0
-        scaled = np.ones_like(basis)
-        scaled[:, seen] = (basis[:, seen] + observed[seen]) / observed[seen]
+        # 2(m − q)²/(m + q) = 2m + 8q²/(m + q) + a constant. The solver is accurate only if each
+        # denominator is near one, and m + q can lie anywhere from q up to its peak.
+        n_blocks, seen = len(edges) - 1, observed > NEGLIGIBLE * observed.max()
+        q, scaled, factors = observed[seen], np.ones_like(basis), np.zeros_like(observed)
+        units = np.sqrt(q) * np.sqrt(q + basis[:, seen].max(axis=0))
+        scaled[:, seen], factors[seen] = (basis[:, seen] + q) / units, 8 * q * (q / units)
         return {
             "totals": 2 * basis.sum(axis=1) / n_blocks,
             "scaled": scaled,
-            "factors": 8 * observed / n_blocks,
+            "factors": factors / n_blocks,
         }
 
     def expression(self, shares: Any, parameters: dict[str, Any]) -> Any:

@@ -1,5 +1,6 @@
 """Sends a batch of matching problems to a kernel or to cvxpy."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -50,9 +51,10 @@ class Solver:
         shares = self._solve_relaxed(problems)
         for s in np.flatnonzero(~self.constraints.allow(shares)).tolist():
             basis, observed = problems.bases[s % len(problems.bases)], problems.observed[s]
-            shares[s] = self.loss.solve_convex(
-                self.programme, basis, observed, problems.edges, problems.sizes[s]
-            )
+            with np.errstate(invalid="ignore"):  # cvxpy evaluates the loss a hair past a bound
+                shares[s] = self.loss.solve_convex(
+                    self.programme, basis, observed, problems.edges, problems.sizes[s]
+                )
         return shares
 
     def _solve_relaxed(self, problems: Problems) -> Floats:
@@ -60,7 +62,8 @@ class Solver:
         n_classes, shares = problems.bases.shape[1], None
         if self._may_relax:
             free = replace(problems, constraints=Constraints.none(n_classes))
-            shares = self.loss.solve_compiled(free)
+            with suppress(SolverError):
+                shares = self.loss.solve_compiled(free)
         return np.full((len(problems.observed), n_classes), np.nan) if shares is None else shares
 
     def solve_normal_equations(self, grams: Floats, crosses: Floats, n_jobs: int | None) -> Floats:

@@ -1,4 +1,4 @@
-"""Matching distributions of scores or of features (review §8.3-8.4)."""
+"""Matching distributions of scores or of features."""
 
 from dataclasses import KW_ONLY, replace
 from typing import Any
@@ -16,6 +16,7 @@ from pyquant.matching import simplex
 from pyquant.matching.losses import Hellinger, PPArea, SquaredHellinger
 from pyquant.matching.objective import Loss
 from pyquant.matching.representations import Histogram, Representation, ScoreRanks
+from pyquant.matching.solver import Solver
 from pyquant.methods.base import ClassifierQuantifier
 from pyquant.methods.matching import MatchingQuantifier, as_loss
 from pyquant.scores.identification import discriminant_scores
@@ -28,6 +29,12 @@ class HistogramMatching(MatchingQuantifier):
     """With several bin counts, the estimate is the median over them, rescaled to sum to 1."""
 
     representation_: Histogram
+
+    def learn(self, validation: Labelled) -> None:
+        super().learn(validation)
+        # cvxpy, which takes over where a kernel stalls, compiles a problem of one size.
+        loss, known = self._solver.loss, self.share_constraints()
+        self._solvers = [Solver(loss, known) for _ in self.representation_.bin_counts_]
 
     def evidence(self, validation: Labelled) -> Matrix:
         if self.representation_.on == "scores" or len(self.representation_.bin_counts_) == 1:
@@ -61,7 +68,7 @@ class HistogramMatching(MatchingQuantifier):
     def _solve_each_count(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         problems, counts = self._problems(rows, samples, training), self.representation_.bin_counts_
         blocks, estimates = problems.n_blocks // len(counts), []
-        for first in range(0, problems.n_blocks, blocks):
+        for solver, first in zip(self._solvers, range(0, problems.n_blocks, blocks), strict=True):
             edges = problems.edges[first : first + blocks + 1]
             own = slice(edges[0], edges[-1])
             part = replace(
@@ -70,7 +77,7 @@ class HistogramMatching(MatchingQuantifier):
                 observed=problems.observed[:, own],
                 edges=edges - edges[0],
             )
-            estimates.append(self._solver.solve(part))
+            estimates.append(solver.solve(part))
         return estimates[0] if len(counts) == 1 else simplex.clip(np.median(estimates, axis=0))
 
 
@@ -78,15 +85,29 @@ class HistogramMatching(MatchingQuantifier):
 class HDy(HistogramMatching, ClassifierQuantifier):
     """Least Hellinger distance between histograms of posteriors (González-Castro et al. 2013).
 
-    Review eq. 57-59. The search finds the minimiser itself, not the nearest point of a grid. With
-    more than two classes, the distances of the posteriors' histograms are averaged.
+    The search finds the minimiser itself, not the nearest point of a grid. With more than two
+    classes, the distances of the posteriors' histograms are averaged. That mean is not convex, so
+    in nearly empty histograms the minimum found can be a local one.
 
     Parameters
     ----------
+    classifier : estimator, None or "precomputed"
+        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     bins : int or sequence of int
         Equal-width bins on [0, 1]. By default, the median over 10, 20, ..., 110 bins.
+        cv : int, splitter, float or "oob"
+        How held-out probabilities are obtained, as in `Quantifier`.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    González-Castro, Alaiz-Rodríguez and Alegre (2013). Class distribution estimation based on the
+    Hellinger distance. Information Sciences 218.
     """
 
     traits = Traits("matching", "probability")
@@ -105,15 +126,22 @@ class HDy(HistogramMatching, ClassifierQuantifier):
 class HDx(HistogramMatching):
     """Least mean Hellinger distance between histograms of the features, with no classifier.
 
-    González-Castro et al. 2013; review eq. 57-59. Each feature is binned over its training range,
-    with open-ended outer bins and a bin for missing values.
+    Each feature is binned over its training range, with open-ended outer bins and a bin for
+    missing values.
 
     Parameters
     ----------
     bins : int or sequence of int
         By default, the median over 10, 20, ..., 110 bins.
+        random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    González-Castro, Alaiz-Rodríguez and Alegre (2013). Class distribution estimation based on the
+    Hellinger distance. Information Sciences 218.
     """
 
     traits = Traits("matching", "raw-features")
@@ -134,14 +162,26 @@ class DMy(HistogramMatching, ClassifierQuantifier):
 
     Parameters
     ----------
+    classifier : estimator, None or "precomputed"
+        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     bins : int or sequence of int
         Equal-width bins on [0, 1] for each posterior; several counts give the median estimate.
     divergence : str or Loss
         "hellinger", "squared-hellinger", "topsoe", "probsymm", "l1" or "l2".
     cumulative : bool
         Compare cumulative histograms.
+        cv : int, splitter, float or "oob"
+        How held-out probabilities are obtained, as in `Quantifier`.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    Firat (2016). Unified framework for quantification. arXiv:1606.00868.
     """
 
     traits = Traits("matching", "probability")
@@ -166,13 +206,26 @@ class DyS(HistogramMatching, ClassifierQuantifier):
 
     Parameters
     ----------
+    classifier : estimator, None or "precomputed"
+        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     bins : int or sequence of int
         Equal-width bins on [0, 1]. Several counts, such as `range(2, 21, 2)`, give the median
         estimate.
     divergence : str or Loss
         "hellinger", "topsoe", "l1", "l2" or "probsymm" (probabilistic symmetric).
+        cv : int, splitter, float or "oob"
+        How held-out probabilities are obtained, as in `Quantifier`.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    Maletzke, dos Reis, Cherman and Batista (2019). DyS: a framework for mixture models in
+    quantification. AAAI Conference on Artificial Intelligence.
     """
 
     traits = Traits("matching", "probability", multiclass=False)
@@ -190,7 +243,25 @@ class DyS(HistogramMatching, ClassifierQuantifier):
 
 @with_options
 class DMx(HistogramMatching):
-    """Distribution matching on the features, binned as in `HDx`. The parameters are `DMy`'s."""
+    """Distribution matching on the features, binned as in `HDx`.
+
+    Parameters
+    ----------
+    bins : int or sequence of int
+        Equal-width bins for each feature; several counts give the median estimate.
+    divergence : str or Loss
+        "hellinger", "squared-hellinger", "topsoe", "probsymm", "l1" or "l2".
+    cumulative : bool
+        Compare cumulative histograms.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
+
+    References
+    ----------
+    Firat (2016). Unified framework for quantification. arXiv:1606.00868.
+    """
 
     traits = Traits("matching", "raw-features")
 
@@ -207,11 +278,29 @@ class DMx(HistogramMatching):
 
 
 class MixtureModel(MatchingQuantifier, ClassifierQuantifier):
-    """Forman's (2005) mixture model (review eq. 56), for two classes.
+    """Forman's (2005) mixture model, for two classes.
 
     Minimises the area between the diagonal and the P-P curve of the target's scores against a
     mixture of the two classes' held-out scores. The empirical distributions are used exactly,
-    without bins. Forman used `cv=50`. The parameters are those of `Quantifier`.
+    without bins. Forman used `cv=50`.
+
+    Parameters
+    ----------
+    classifier : estimator, None or "precomputed"
+        As in `Quantifier`. None is a logistic regression that takes mixed columns.
+    cv : int, splitter, float or "oob"
+        How held-out probabilities are obtained, as in `Quantifier`.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
+
+    References
+    ----------
+    Forman (2005). Counting positives accurately despite inaccurate classification. European
+    Conference on Machine Learning.
     """
 
     traits = Traits("matching", "decision", multiclass=False, cov_types=RESAMPLED)

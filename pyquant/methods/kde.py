@@ -12,8 +12,10 @@ from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples
 from pyquant.equation import Moments, Traits
 from pyquant.matching.constraints import Constraints
+from pyquant.matching.losses import SquaredHellinger
 from pyquant.matching.pairwise import check_bandwidth
-from pyquant.matching.problems import Problems, solve_divergence, solve_quadratics
+from pyquant.matching.problems import Problems, solve_quadratics
+from pyquant.matching.solver import Solver
 from pyquant.methods.base import ClassifierQuantifier
 from pyquant.methods.densities.classwise import ClassDensities
 from pyquant.methods.densities.draws import MonteCarloGrid
@@ -44,11 +46,23 @@ class KDEyML(LikelihoodQuantifier, KernelDensityQuantifier):
 
     Parameters
     ----------
+    classifier : estimator, None or "precomputed"
+        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     bandwidth : float
         The Gaussians' standard deviation in each of the posterior's coordinates. Values from 0.01
         to 0.25 are usual.
+        cv : int, splitter, float or "oob"
+        How held-out probabilities are obtained, as in `Quantifier`.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    Moreo, González and del Coz (2023). Kernel density estimation for multiclass quantification.
     """
 
     traits = TRAITS
@@ -75,10 +89,22 @@ class KDEyCS(KernelDensityQuantifier):
 
     Parameters
     ----------
+    classifier : estimator, None or "precomputed"
+        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     bandwidth : float
         As in `KDEyML`.
+        cv : int, splitter, float or "oob"
+        How held-out probabilities are obtained, as in `Quantifier`.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    Moreo, González and del Coz (2023). Kernel density estimation for multiclass quantification.
     """
 
     traits = TRAITS
@@ -119,12 +145,24 @@ class KDEyHD(KernelDensityQuantifier):
 
     Parameters
     ----------
+    classifier : estimator, None or "precomputed"
+        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     bandwidth : float
         As in `KDEyML`.
     draws : int
         Monte Carlo points, drawn once at `fit` and divided equally among the classes.
+        cv : int, splitter, float or "oob"
+        How held-out probabilities are obtained, as in `Quantifier`.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    Moreo, González and del Coz (2023). Kernel density estimation for multiclass quantification.
     """
 
     traits = TRAITS
@@ -137,6 +175,7 @@ class KDEyHD(KernelDensityQuantifier):
         check_count("draws", self.draws, 10 * len(self.classes_), MAX_DRAWS)
 
     def learn(self, validation: Labelled) -> None:
+        self._solver = Solver(SquaredHellinger(), self.share_constraints())
         self._grid = MonteCarloGrid(
             validation, self.bandwidth, int(self.draws), self.seed_, self.n_jobs
         )
@@ -150,7 +189,7 @@ class KDEyHD(KernelDensityQuantifier):
         problems = Problems(
             bases, observed, edges, samples.sizes, self.share_constraints(), self.n_jobs
         )
-        return solve_divergence(problems, "squared-hellinger")
+        return self._solver.solve(problems)
 
     def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         return self._grid.moments(rows, shares)
