@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyquant._typing import Floats, Matrix
+from pyquant._typing import Array, Floats, Matrix
 from pyquant.data.labels import one_hot
 from pyquant.data.parameters import with_options
-from pyquant.data.tables import as_table
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
@@ -18,6 +17,11 @@ from pyquant.equation import Moments, Traits
 from pyquant.inference.confusion import ConfusionModel, Sampler, read_error_prior, read_prior
 from pyquant.inference.effective_counts import effective_counts
 from pyquant.methods.base import ClassifierQuantifier
+
+
+def as_frame_of_draws(chains: Floats, classes: Array) -> pd.DataFrame:
+    index = pd.MultiIndex.from_product(list(map(range, chains.shape[:2])), names=["chain", "draw"])
+    return pd.DataFrame(chains.reshape(-1, len(classes)), index, classes, copy=True)
 
 
 @with_options
@@ -34,6 +38,8 @@ class BayesianCC(ClassifierQuantifier):
 
     Parameters
     ----------
+    classifier : estimator, None or "precomputed"
+        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     prior : number, dict or sequence
         The Dirichlet prior of the shares, in rows: one number, or one for each class. 1 is flat.
     error_prior : number, or (right, wrong)
@@ -43,8 +49,18 @@ class BayesianCC(ClassifierQuantifier):
     draws, warmup, chains : int
         Sweeps that each chain keeps and first discards, and the number of chains. `replicates` in
         `quantify` plays no part.
+        cv : int, splitter, float or "oob"
+        How held-out probabilities are obtained, as in `Quantifier`.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
 
-    The other parameters are those of `Quantifier`.
+    References
+    ----------
+    Ziegler and Czyż (2023). Bayesian quantification with black-box estimators.
     """
 
     traits = Traits("counting", "label", resamples_training=False, cov_types=("posterior",))
@@ -60,16 +76,24 @@ class BayesianCC(ClassifierQuantifier):
     def posterior_draws(
         self, X: Any, *, weights: Any = None, freq_weights: Any = None
     ) -> pd.DataFrame:
-        """Draws of the shares of `X`: a column for each class, indexed by chain and draw."""
-        model = self.suited_to(X := as_table(X))
-        X, target = Target.build(X, weights, freq_weights).without(X, model.fitted_.blank(X))
-        counts = model.counts(model.fitted_.rows(X), target)
-        sampler = self.model_.sampler
-        index = pd.MultiIndex.from_product(
-            [range(sampler.chains), range(sampler.draws)], names=["chain", "draw"]
-        )
-        shares = model.model_.posterior(counts[0]).shares
-        return pd.DataFrame(shares, index, self.classes_, copy=True)
+        """Draws of the shares of `X` from their posterior.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows.
+        weights, freq_weights : sequence or column name
+            Sampling weights, and counts of identical rows.
+
+        Returns
+        -------
+        DataFrame
+            A column for each class, indexed by chain and draw.
+        """
+        model, rows, target = self.embedded(X, weights, freq_weights)
+        shares = model.model_.posterior(model.counts(rows, target)[0]).shares
+        chains = shares.reshape(self.model_.sampler.chains, -1, len(self.classes_))
+        return as_frame_of_draws(chains, self.classes_)
 
     def check_options(self) -> None:
         k = len(self.classes_)

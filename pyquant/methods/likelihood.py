@@ -4,19 +4,16 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pyquant._typing import Floats, Matrix
+from pyquant._typing import Floats, Matrix, Table
 from pyquant.data.checks import check_choice, check_number
 from pyquant.data.labels import class_vector
 from pyquant.data.parameters import with_options
-from pyquant.data.tables import as_table
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.lazy import by_rows
 from pyquant.design.samples import Samples
-from pyquant.design.target import Target
-from pyquant.equation import Moments, Traits, split_by_group
+from pyquant.equation import Moments, Traits
 from pyquant.matching.problems import solve_likelihood
 from pyquant.methods.base import ClassifierQuantifier, Quantifier
 from pyquant.scores.calibration import FORMS, Calibration, centred_logs
@@ -41,7 +38,7 @@ class LikelihoodQuantifier(Quantifier):
     `held_out_densities`. Standard errors come from how those vary within each class.
     """
 
-    _held_out_densities: Floats
+    held_out_densities: Floats
 
     def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         return solve_likelihood(rows, samples, self.training_shares_)
@@ -66,63 +63,18 @@ class LikelihoodQuantifier(Quantifier):
     def values_per_sample(self, rows: Matrix) -> int:
         return 10 * len(self.classes_) ** 2  # little memory, but a batch should end soon
 
-    def adjusting_shares(self, rows: Matrix, target: Target) -> Floats:
-        return self.estimate_groups(rows, target)
-
-    def adjusted_posteriors(
-        self, X: Any, *, weights: Any = None, freq_weights: Any = None, by: Any = None
-    ) -> pd.DataFrame:
-        """Each row's class probabilities under the shares estimated from `X` (review eq. 49).
-
-        The arguments are those of `quantify`; with `by`, each row gets its own group's shares.
-        """
-        X = as_table(X)
-        rows, target = self.fitted_.rows(X), Target.build(X, weights, freq_weights, by=by)
-        densities = self.class_densities(rows)
-        joint = densities * self.adjusting_shares(rows, target)[target.codes]
-        # A weightless row may belong to a class whose estimated share is zero.
-        joint = np.where(joint.any(axis=1, keepdims=True), joint, densities)
-        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-        return pd.DataFrame(joint / joint.sum(axis=1, keepdims=True), index, self.classes_)
+    def probabilities(self, X: Table) -> Floats:
+        return self.class_densities(self.fitted_.rows(X))
 
 
 @with_options
-class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
-    """Expectation maximisation (Saerens et al. 2002; review eq. 50-53).
-
-    Maximises Σ_i log Σ_k p_k P(k|x_i)/π_k, where π are the training shares. That is the fixed
-    point of the EM steps; Newton's method reaches it, to a gradient of 1e-10, even where the
-    likelihood is too flat for EM to.
-
-    The estimate relies on calibrated probabilities. The intervals do not: they come from
-    cross-fitted outputs, and widen to cover any bias that those reveal.
-
-    Parameters
-    ----------
-    exact_train_prev : bool
-        If False, π is the mean held-out posterior (Alexandari et al. 2020).
-    calibration : None, "ts", "bcts", "nbvs" or "vs"
-        Recalibrate on held-out outputs. With z the centred log posterior, these are the softmax
-        of z/T, z/T + b, w·z and w·z + b.
-    train_shares : dict or sequence
-        π, for a frozen or precomputed classifier that was trained at other shares than those of
-        the rows given to `fit`, or with class weights.
-    prior_rows : float
-        Add a Dirichlet prior worth this many rows at the shares π, and report the mean adjusted
-        posterior. 0 is plain EM, and a very large number gives PCC. The errors and intervals are
-        still those of label shift, and reach to both this estimate and the one without a prior.
-
-    The other parameters are those of `Quantifier`.
-    """
-
-    traits = Traits("likelihood", "probability", needs_validation=False, resamples_training=False)
-    reduction = "likelihood"
+class PosteriorRatios(LikelihoodQuantifier, ClassifierQuantifier):
+    """Its densities are P(k|x)/π_k, for the shares π to which the probabilities refer."""
 
     _: KW_ONLY
     exact_train_prev: bool = True
     calibration: str | None = None
     train_shares: Any = None
-    prior_rows: float = 0
 
     def needs_validation(self) -> bool:
         return self.calibration is not None or not self.exact_train_prev
@@ -130,7 +82,6 @@ class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
     def check_options(self) -> None:
         check_choice("calibration", self.calibration, (None, *FORMS))
         check_choice("exact_train_prev", self.exact_train_prev, (True, False))
-        check_number("prior_rows", self.prior_rows, 0, MAX_PRIOR_ROWS)
         if self.train_shares is not None:
             if self.needs_validation():
                 raise ValueError("train_shares excludes calibration and exact_train_prev=False.")
@@ -164,6 +115,66 @@ class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
     def embed(self, scores: Matrix) -> Matrix:
         return self._calibrated(scores) / self.reference_shares_
 
+
+@with_options
+class EMQ(PosteriorRatios):
+    """Expectation maximisation: the shares of greatest likelihood, from probabilities.
+
+    Maximises Σ_i log Σ_k p_k P(k|x_i)/π_k, where π are the training shares. That is the fixed
+    point of the EM steps; Newton's method reaches it, to a gradient of 1e-10, even where the
+    likelihood is too flat for EM to.
+
+    The estimate relies on calibrated probabilities. The intervals do not: they come from
+    cross-fitted outputs, and widen to cover any bias that those reveal.
+
+    Parameters
+    ----------
+    classifier : estimator, None or "precomputed"
+        As in `Quantifier`. None is a logistic regression that takes mixed columns.
+    exact_train_prev : bool
+        If False, π is the mean held-out posterior (Alexandari et al. 2020).
+    calibration : None, "ts", "bcts", "nbvs" or "vs"
+        Recalibrate on held-out outputs. With z the centred log posterior, these are the softmax
+        of z/T, z/T + b, w·z and w·z + b.
+    train_shares : dict or sequence
+        π, for a frozen or precomputed classifier that was trained at other shares than those of
+        the rows given to `fit`, or with class weights.
+    prior_rows : float
+        Add a Dirichlet prior worth this many rows at the shares π, and report the mean adjusted
+        posterior. 0 is plain EM, and a very large number gives PCC. The errors and intervals are
+        still those of label shift, and reach to both this estimate and the one without a prior.
+    cv : int, splitter, float, "oob" or None
+        How held-out probabilities are obtained, as in `Quantifier`.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds every random draw.
+    n_jobs : int or None
+        Threads.
+
+    References
+    ----------
+    Saerens, Latinne and Decaestecker (2002). Adjusting the outputs of a classifier to new a priori
+    probabilities: a simple procedure. Neural Computation 14(1).
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> cancer = pq.datasets.load_breast_cancer()
+    >>> pq.EMQ().fit(cancer[::2], "label").predict(cancer[1::2]).round(1)
+    array([0.6, 0.4])
+    """
+
+    traits = Traits("likelihood", "probability", needs_validation=False, resamples_training=False)
+    reduction = "likelihood"
+
+    _: KW_ONLY
+    prior_rows: float = 0
+
+    def check_options(self) -> None:
+        super().check_options()
+        check_number("prior_rows", self.prior_rows, 0, MAX_PRIOR_ROWS)
+
     def solve(self, rows: Matrix, samples: Samples, training: Samples | None) -> Floats:
         if not self.prior_rows:
             return super().solve(rows, samples, training)
@@ -176,12 +187,6 @@ class EMQ(LikelihoodQuantifier, ClassifierQuantifier):
     def _modes(self, rows: Matrix, samples: Samples) -> Floats:
         centre = self.reference_shares_ / self.reference_shares_.sum()
         return solve_with_prior(rows, samples, centre, self.prior_rows)
-
-    def adjusting_shares(self, rows: Matrix, target: Target) -> Floats:
-        if not self.prior_rows:
-            return super().adjusting_shares(rows, target)
-        groups = zip(split_by_group(rows, target), target.group_designs, strict=True)
-        return np.concatenate([self._modes(own, design.as_sample()) for own, design in groups])
 
     def maximise(self, likelihood: Likelihood) -> Floats:
         if not self.prior_rows:

@@ -144,6 +144,9 @@ class QuantificationTree(Learner):
         if self.max_depth is not None:
             check_count("max_depth", self.max_depth)
 
+    def has_probabilities(self) -> bool:
+        return False
+
     def _column_sets(self, width: int) -> list[Ints]:
         return [np.arange(width)]
 
@@ -223,6 +226,9 @@ class QuantificationForest(QuantificationTree):
     _: KW_ONLY
     n_estimators: int = 100
     max_features: int | None = None
+
+    def has_probabilities(self) -> bool:
+        return True
 
     def _column_sets(self, width: int) -> list[Ints]:
         count = check_count("n_estimators", self.n_estimators, 1, MAX_TREES)

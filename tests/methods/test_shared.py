@@ -199,6 +199,19 @@ def test_precomputed_scores(name):
         model.predict(np.vstack([NEW_SCORES, [np.nan, np.nan]]))
 
 
+def test_adjusted_posteriors_average_to_the_estimate(name):
+    model = fitted(name)
+    if not hasattr(model, "adjusted_posteriors"):
+        assert not hasattr(model, "classifier")
+        return
+    rows = np.vstack([TARGET, np.full(3, np.nan)])
+    adjusted = model.adjusted_posteriors(rows).to_numpy()
+    coarse = name == "QuantificationForest"  # a few weak trees, whose votes are often unanimous
+    assert_allclose(adjusted.mean(axis=0), model.predict(TARGET), atol=0.05 if coarse else 1e-6)
+    assert_allclose(adjusted[-1], model.predict(TARGET), atol=1e-6)
+    assert np.mean(adjusted[:-1].argmax(axis=1) == HIDDEN) > (0.77 if coarse else 0.85)
+
+
 def test_bad_input_is_named(name):
     with pytest.raises(ValueError, match="missing"):
         make(name).fit(X, np.where(np.arange(len(Y)) < 5, np.nan, Y))

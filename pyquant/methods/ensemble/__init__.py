@@ -1,4 +1,4 @@
-"""Quantifiers trained at many class shares, and averaged (review §7.4)."""
+"""Quantifiers trained at many class shares, and averaged."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import wraps
@@ -44,6 +44,13 @@ class EnsembleScorer:
     members: tuple[Member, ...]
     categories: TableEncoder | None
 
+    @classmethod
+    def of(cls, fits: list[MemberFit], encoded: Table | None) -> Self:
+        """`encoded` are the training rows, unless the user's own classifier reads them."""
+        encoder = TableEncoder().fit(encoded) if isinstance(encoded, pd.DataFrame) else None
+        categories = encoder if encoder is not None and encoder.categories_ else None
+        return cls(tuple(fit.member for fit in fits), categories)
+
     def __call__(self, X: Table) -> Matrix:
         if self.categories is not None:
             self.categories.transform(X)
@@ -53,7 +60,7 @@ class EnsembleScorer:
 
 @with_options
 class Ensemble(Committee):
-    """The mean of quantifiers trained at varied shares (Pérez-Gállego et al. 2017; review §7.4).
+    """The mean of quantifiers trained at varied shares.
 
     Each member's training set is drawn with replacement within each class, in proportion to the
     sampling weights. A row drawn several times enters once, with that count as its weight, so it
@@ -91,6 +98,11 @@ class Ensemble(Committee):
     ----------
     members_ : list of Quantifier
         Under a metric policy, only those that were kept.
+
+    References
+    ----------
+    Pérez-Gállego, Quevedo and del Coz (2017). Using ensembles for problems with characterizable
+    changes in data distribution: a case study on quantification. Information Fusion 34.
     """
 
     traits = Traits("meta", "features", needs_validation=False, resamples_training=False)
@@ -156,11 +168,7 @@ class Ensemble(Committee):
         fits, rows = self._fit_members(tasks), data if held_out is None else held_out
         if self._metric() is not None:
             fits = self._best(fits, template, rows)
-        categories = None
-        if not classifiers and isinstance(data.X, pd.DataFrame):
-            encoder = TableEncoder().fit(data.X)
-            categories = encoder if encoder.categories_ else None
-        scorer = EnsembleScorer(tuple(fit.member for fit in fits), categories)
+        scorer = EnsembleScorer.of(fits, None if classifiers else data.X)
         return scorer, rows.with_rows(join_scores([fit.scores for fit in fits]))
 
     def _best(self, fits: list[MemberFit], template: Quantifier, rows: Labelled) -> list[MemberFit]:
@@ -209,17 +217,7 @@ class Ensemble(Committee):
     def moments(self, rows: Matrix, design: Design, shares: Floats) -> Moments:
         scores, sample = self._scores(rows), design.as_sample(self.n_jobs)
         chosen = self._chosen(self._estimates(scores, sample), scores, sample)[:, 0]
-        training, target = (
-            np.zeros((n, len(shares))) for n in (len(self.fitted_.validation), len(design))
-        )
-        for number in chosen:
-            moments = self._member_moments(number, scores[number], design, shares)
-            training += moments.training / len(chosen)
-            target += moments.target / len(chosen)
-        return Moments(training, target)
-
-    def evidence(self, validation: Labelled) -> Matrix:
-        return np.mean([self._member_evidence(m) for m in range(len(self.members_))], axis=0)
+        return self._mean_moments(chosen, scores, design, shares)
 
     def share_constraints(self) -> Constraints:
         return self.members_[0].share_constraints()

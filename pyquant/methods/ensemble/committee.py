@@ -1,5 +1,6 @@
 """A quantifier made of fitted copies of another."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,16 +8,18 @@ import numpy as np
 from joblib import Parallel
 
 from pyquant._progress import progress
-from pyquant._typing import Floats, Matrix
+from pyquant._typing import Floats, Matrix, Table
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
 from pyquant.equation import Moments, solve_in_batches
-from pyquant.errors import warn
+from pyquant.errors import mute_warnings, warn
 from pyquant.matching.representations import dense
 from pyquant.methods.base import FEATURE_SOURCES, Quantifier
 from pyquant.methods.counting import PACC
 from pyquant.methods.ensemble.members import Member, MemberFit, split_scores
+from pyquant.methods.likelihood import LikelihoodQuantifier
+from pyquant.methods.registry import make_method
 
 UNIFORM_VARIANCE = 1 / 12
 
@@ -32,8 +35,6 @@ class Committee(Quantifier):
     members_: list[Quantifier]
 
     def _template(self) -> Quantifier:
-        from pyquant.methods.registry import make_method  # the registry imports this module
-
         return PACC() if self.method is None else make_method(self.method)
 
     def _members(self) -> tuple[Member, ...]:
@@ -50,7 +51,8 @@ class Committee(Quantifier):
 
     def _enlist(self, models: list[Quantifier]) -> None:
         self.members_ = models
-        self.traits = replace(type(self).traits, adjusted=models[0].traits.adjusted)  # type: ignore[misc]
+        adjusted = any(model.traits.adjusted for model in models)
+        self.traits = replace(type(self).traits, adjusted=adjusted)  # type: ignore[misc]
 
     def _scores(self, rows: Matrix) -> list[Matrix]:
         return split_scores(rows, self._members())
@@ -64,12 +66,40 @@ class Committee(Quantifier):
         return len(self.members_) * len(self.classes_)
 
     def cov_types(self) -> tuple[str, ...]:
-        first = self.members_[0]
-        if "delta" in first.cov_types():
+        if all("delta" in model.cov_types() for model in self.members_):
             return ("delta", "bootstrap", "refit")
-        if _has_moments(first) or first.source() not in FEATURE_SOURCES:
+        if all(_has_moments(m) or m.source() not in FEATURE_SOURCES for m in self.members_):
             return ("bootstrap", "refit")
         return ("refit",)
+
+    def has_probabilities(self) -> bool:
+        return all(model.has_probabilities() for model in self.members_)
+
+    def probabilities(self, X: Table) -> Floats:
+        """The members' mean, each taken at equal shares."""
+        total = np.zeros((X.shape[0], len(self.classes_)))
+        for model in self.members_:
+            with mute_warnings():  # the committee's own scorer has reported on these rows
+                own = model.probabilities(X)
+            if not isinstance(model, LikelihoodQuantifier):
+                own = own / model.training_shares_
+            total += own / own.sum(axis=1, keepdims=True)
+        return total
+
+    def evidence(self, validation: Labelled) -> Matrix:
+        return np.mean([self._member_evidence(m) for m in range(len(self.members_))], axis=0)
+
+    def _mean_moments(
+        self, chosen: Sequence[int], scores: list[Matrix], design: Design, shares: Floats
+    ) -> Moments:
+        training, target = (
+            np.zeros((n, len(shares))) for n in (len(self.fitted_.validation), len(design))
+        )
+        for number in chosen:
+            moments = self._member_moments(number, scores[number], design, shares)
+            training += moments.training / len(chosen)
+            target += moments.target / len(chosen)
+        return Moments(training, target)
 
     def _member_evidence(self, number: int) -> Floats:
         model = self.members_[number]
@@ -105,14 +135,14 @@ class Committee(Quantifier):
         return spread
 
     def notes(self) -> tuple[str, ...]:
-        first = self.members_[0]
-        if _has_moments(first) or self.cov_types() == ("refit",):
-            return first.notes()
-        return (
-            *first.notes(),
-            f"{type(first).__name__} has no linear form. Unless cov_type is 'refit', the training "
-            "rows' part of the error is that of matching the members' mean scores.",
-        )
+        notes = [note for model in self.members_ for note in model.notes()]
+        notes += [
+            f"{type(model).__name__} has no linear form. Unless cov_type is 'refit', the training "
+            "rows' part of the error is that of matching the members' mean scores."
+            for model in self.members_
+            if not _has_moments(model) and self.cov_types() != ("refit",)
+        ]
+        return tuple(dict.fromkeys(notes))
 
 
 def _has_moments(model: Quantifier) -> bool:

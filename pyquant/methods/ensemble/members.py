@@ -1,6 +1,7 @@
 """A member quantifier as plain data, and the scores of all members side by side."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,9 +11,23 @@ from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.tables import take_rows
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
+from pyquant.equation import FEATURE_SOURCES
 from pyquant.errors import PyquantWarning, keep_warnings, mute_warnings
 from pyquant.methods.base import Quantifier
+from pyquant.methods.registry import make_method
 from pyquant.scores.scorers import Scorer
+
+
+def method_on_scores(role: str, given: Any) -> Quantifier:
+    """An unfitted method that can learn from any probabilities, from its name or an instance."""
+    method = make_method(given)
+    plain = type(method).fit_scorer is Quantifier.fit_scorer
+    if not plain or method.source() in FEATURE_SOURCES or vars(method)["classifier"] is not None:
+        raise ValueError(
+            f"{role} must read a classifier's outputs and have no classifier of its own, as "
+            f"'PACC' or DyS(bins=10) do, unlike {method!r}."
+        )
+    return method
 
 
 def _numbered(data: Labelled) -> Labelled:

@@ -1,4 +1,4 @@
-"""A binary method for each class against the rest (review §2.1)."""
+"""A binary method for each class against the rest."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +16,7 @@ from pyquant.equation import Moments, Traits
 from pyquant.methods.base import Quantifier
 from pyquant.methods.ensemble.committee import Committee
 from pyquant.methods.ensemble.members import Member, fit_member, join_scores
+from pyquant.methods.likelihood import LikelihoodQuantifier
 from pyquant.scores.classifiers import (
     ClassifierOutput,
     best_output,
@@ -43,7 +44,7 @@ class OneVsAllScorer:
 
 @with_options
 class OneVsAll(Committee):
-    """A binary quantifier for each class against the rest (Forman 2008; review eq. 4).
+    """A binary quantifier for each class against the rest.
 
     The estimates are divided by their sum; if all are zero, the shares are equal. "The rest" is
     a mixture that changes with the shares, so with three classes or more this is biased even
@@ -63,6 +64,11 @@ class OneVsAll(Committee):
     ----------
     members_ : list of Quantifier
         In the order of `classes_`. Each has the classes False (the rest) and True.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
     """
 
     traits = Traits("meta", "features", needs_validation=False, resamples_training=False)
@@ -165,7 +171,7 @@ class OneVsAll(Committee):
         normalised = estimates / total if estimates.any() else estimates + 1 / len(estimates)
 
         def tangent(columns: list[Floats]) -> Floats:
-            """Eq. 4, to first order."""
+            """The division by the sum, to first order."""
             values = np.column_stack([column[:, 1] for column in columns])
             return normalised + (values - normalised * values.sum(axis=1, keepdims=True)) / total
 
@@ -173,6 +179,17 @@ class OneVsAll(Committee):
 
     def evidence(self, validation: Labelled) -> Matrix:
         return np.column_stack([self._member_evidence(k)[:, 1] for k in range(len(self.members_))])
+
+    def probabilities(self, X: Table) -> Floats:
+        assert isinstance(self.fitted_.scorer, OneVsAllScorer)
+        reader, columns = self.fitted_.scorer.reader, []
+        outputs = None if reader is None else reader(X)
+        for k, model in enumerate(self.members_):
+            own = model.probabilities(X if outputs is None else _outputs_for(outputs, k))
+            if isinstance(model, LikelihoodQuantifier):
+                own = own * model.training_shares_
+            columns.append(own[:, 1] / own.sum(axis=1))
+        return np.maximum(np.column_stack(columns), 1e-100)  # every member may disown a row
 
     def choose_cov_type(self, cov_type: str | None) -> str:
         if cov_type == "refit":  # the members know whether their classifier is fixed

@@ -78,6 +78,9 @@ class LinearLearner(Learner):
         """What the threshold is to minimise on the training rows. None is |FP − FN|."""
         return None
 
+    def has_probabilities(self) -> bool:
+        return False
+
     def _trainer(self, X: Table) -> Train:
         return self._train
 
