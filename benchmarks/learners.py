@@ -1,4 +1,4 @@
-"""How often the 95% intervals of trees, SVMs, committees and QuaNet hold the true share.
+"""How often the 95% intervals of trees, SVMs and other slow methods hold the true share.
 
     python benchmarks/learners.py [WORD ...]
 
@@ -11,11 +11,13 @@ import warnings
 import numpy as np
 from common import blobs
 from sklearn.base import clone
+from sklearn.naive_bayes import GaussianNB
 
 import pyquant as pq
 from pyquant.methods.learners import adopted
 
-REPEATS, ROWS, SEPARATION = 100, 500, 1.5
+REPEATS, ROWS, SEPARATION = 50, 500, 1.5
+TWICE_AS_OFTEN = (pq.OneVsAll, pq.Ensemble, pq.QuaNet)
 SHIFTED = {2: np.array([0.8, 0.2]), 3: np.array([0.6, 0.3, 0.1])}
 NETWORK = {"sample_size": 50, "hidden_size": 8, "layers": (32,), "learning_rate": 0.01}
 METHODS = {
@@ -27,6 +29,9 @@ METHODS = {
     "OneVsAll": (pq.OneVsAll(), 3),
     "Ensemble": (pq.Ensemble(size=6), 2),
     "Ensemble ptr": (pq.Ensemble(size=6, policy="ptr"), 2),
+    "MCMQ": (pq.MCMQ([None, GaussianNB()]), 3),
+    **{n: (getattr(pq, n)(), 3) for n in ("LEIP", "BayesianEMQ", "BayesianKDEy")},
+    "QuaDapt": (pq.QuaDapt(), 2),
     "QuaNet": (pq.QuaNet(**NETWORK, bags=128, epochs=10), 2),
 }
 
@@ -58,5 +63,6 @@ if __name__ == "__main__":
     for label, (model, n_classes) in METHODS.items():
         if any(word in label for word in sys.argv[1:] or [""]):
             rng = np.random.default_rng(0)
-            coverage = np.mean([trial(model, n_classes, rng) for _ in range(REPEATS)], axis=0)
+            repeats = REPEATS * (1 + isinstance(model, TWICE_AS_OFTEN))
+            coverage = np.mean([trial(model, n_classes, rng) for _ in range(repeats)], axis=0)
             print(f"{label:22}", *(f"{value:5.0%}" for value in coverage), flush=True)

@@ -1,4 +1,4 @@
-"""Every method's error on real tables, written into docs/methods.md.
+"""Every method's error on real tables, written into docs/figures/methods.md.
 
     python benchmarks/methods.py [METHOD ...]
 
@@ -18,17 +18,17 @@ from sklearn.model_selection import train_test_split
 import pyquant as pq
 from pyquant.neural import CNNClassifier, LSTMClassifier
 
-PAGE = ROOT / "docs" / "methods.md"
+PAGE = ROOT / "docs" / "figures" / "methods.md"
 TABLE = re.compile(r"(?<=<!-- errors: start -->\n).*(?=<!-- errors: end -->)", re.DOTALL)
 DATASETS = ("spambase", "satellite", "sentiment_sentences")
-SAMPLES, SAMPLE_SIZE = 100, 500
+TRAINING_ROWS, SAMPLES, SAMPLE_SIZE = 1000, 50, 500
 READS_TEXT = ("loss minimisation", "meta", "trees")  # besides all that have a classifier
 NOT_RUN = "–"
 
 
 @dataclass
 class Problem:
-    """60% of a table to train on, and samples of the rest with shares uniform on the simplex."""
+    """Rows of a table to train on, and samples of the rest with shares uniform on the simplex."""
 
     training: tuple
     pool: object
@@ -42,7 +42,7 @@ class Problem:
         X = table.text if "text" in table else table.drop(columns="label")
         labels = np.unique(table.label, return_inverse=True)[1]
         X, pool, y, hidden = train_test_split(
-            X, labels, test_size=0.4, stratify=labels, random_state=0
+            X, labels, train_size=TRAINING_ROWS, stratify=labels, random_state=0
         )
         rng, sizes = np.random.default_rng(0), np.bincount(hidden)
         samples = [

@@ -1,6 +1,8 @@
 """The network methods: errors and coverage on real and planted graphs, and a million edges.
 
-python benchmarks/network.py [accuracy | scale]
+python benchmarks/network.py [accuracy [WORD] | scale]
+
+A word chooses the methods whose labels contain it.
 """
 
 import resource
@@ -52,7 +54,7 @@ def label_some(rng, labels, shifted):
     return rng.random(len(labels)) < 0.2 * chance / chance.mean()
 
 
-def accuracy():
+def accuracy(word=""):
     graphs = {
         name: (read(f"{name}_edges"), read(f"{name}_nodes").set_index("node").label)
         for name in ("cora", "polblogs")
@@ -67,7 +69,7 @@ def accuracy():
                 truth, training = (np.bincount(labels[k]) / k.sum() for k in (~known, known))
                 case = f"{name}, {'shifted' if shifted else 'random'}"
                 records.append((case, "training shares", ae(truth, training), np.nan))
-                for method, model in METHODS.items():
+                for method, model in (item for item in METHODS.items() if word in item[0]):
                     options = {"replicates": 50} if isinstance(model, LBQ) else {}
                     result = model.fit(edges, labels.where(known)).quantify(**options)
                     low, high = result.conf_int().to_numpy().T
@@ -94,5 +96,8 @@ def scale():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", PyquantWarning)
-    for part in sys.argv[1:] or ["accuracy", "scale"]:
-        {"accuracy": accuracy, "scale": scale}[part]()
+    part, *words = sys.argv[1:] or [None]
+    if part != "scale":
+        accuracy(*words)
+    if part != "accuracy":
+        scale()

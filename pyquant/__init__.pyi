@@ -18,19 +18,23 @@ from .logit.result import LogitResult
 from .methods.auto import Auto
 from .methods.base import ClassifierQuantifier, Quantifier
 from .methods.bayesian import BayesianCC
+from .methods.bayesian_mixtures import BayesianEMQ, BayesianKDEy
 from .methods.counting import ACC, CC, PACC, PCC
 from .methods.direct import KLDR, LSDD, PEDR
 from .methods.energy import MMD, EDx, EDy
 from .methods.ensemble import Ensemble
+from .methods.ensemble.classifiers import MCMQ
 from .methods.ensemble.one_vs_all import OneVsAll
 from .methods.histograms import DMx, DMy, DyS, HDx, HDy, MixtureModel
 from .methods.importance import BBSE, RLLS
+from .methods.incremental import LEIP
 from .methods.iterative import CDEAC, CDEIterate, VuceticObradovic
 from .methods.kde import KDEyCS, KDEyHD, KDEyML
 from .methods.king_lu import KingLu
 from .methods.likelihood import EMQ
 from .methods.matching import Composite
 from .methods.neighbors import PWK
+from .methods.quadapt import QuaDapt
 from .methods.quanet import QuaNet
 from .methods.registry import list_methods
 from .methods.score_matching import SMM, SORD, Friedman
@@ -53,8 +57,10 @@ __all__ = [
     "CDEAC",
     "EMQ",
     "KLDR",
+    "LEIP",
     "LSDD",
     "MAX",
+    "MCMQ",
     "MMD",
     "MS",
     "MS2",
@@ -77,6 +83,8 @@ __all__ = [
     "AuditResult",
     "Auto",
     "BayesianCC",
+    "BayesianEMQ",
+    "BayesianKDEy",
     "CDEIterate",
     "ClassifierQuantifier",
     "Comparison",
@@ -104,6 +112,7 @@ __all__ = [
     "Moments",
     "OneVsAll",
     "PyquantWarning",
+    "QuaDapt",
     "QuaNet",
     "QuantificationForest",
     "QuantificationTree",

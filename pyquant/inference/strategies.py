@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pyquant.inference.bootstrap import ResampledShares
 from pyquant.inference.delta import delta_method
+from pyquant.inference.draws import DrawsShares, posterior_of_draws
 from pyquant.inference.finite import ROWS_AS_DRAWS, Superpopulation
 from pyquant.inference.functional import Functional
 from pyquant.inference.posterior import posterior
@@ -29,6 +30,8 @@ def infer(
         return found if drawn is request.target else replace(found, notes=(ROWS_AS_DRAWS,))
     if cov_type in RESAMPLING:
         uncertainty = RESAMPLING[cov_type](ResampledShares(request, cov_type))
+    elif cov_type == "posterior" and isinstance(request.equation, DrawsShares):
+        uncertainty = posterior_of_draws(request)
     else:
         uncertainty = FOR_SHARES[cov_type](request)
     for allow in allowances:

@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metaestimators import available_if
 
 from pyquant._threads import limited_to
 from pyquant._typing import Array, Floats, Matrix, Seed, Table
@@ -36,6 +38,7 @@ from pyquant.inference.safeguards import safeguard
 from pyquant.inference.strategies import Allowance, infer
 from pyquant.inference.totals import estimated_sizes
 from pyquant.limits import MAX_REPLICATES
+from pyquant.methods.posteriors import adjust_rows, probability_scorer
 from pyquant.results.result import Result
 from pyquant.scores.identification import (
     discriminant_scores,
@@ -269,6 +272,32 @@ class Quantifier(Estimator, Equation):
             sizes=sizes,
         )
 
+    @available_if(lambda self: not self.__sklearn_is_fitted__() or self.has_probabilities())
+    def adjusted_posteriors(
+        self, X: Any, *, weights: Any = None, freq_weights: Any = None, by: Any = None
+    ) -> pd.DataFrame:
+        """Each row's class probabilities under the shares estimated from `X`.
+
+        The classes are reweighted until the rows' mean is the estimate, as far as probabilities
+        of 0 and 1 allow. For `EMQ` that is Bayes' rule with the new shares (Saerens et al. 2002).
+        Only a model with probabilities has this method.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows. A blank one gets the estimate itself.
+        weights, freq_weights, by : sequence or column name
+            As in `quantify`. With `by`, each row is adjusted to its own group's shares.
+
+        Returns
+        -------
+        DataFrame
+            A row for each of `X`, and a column for each class.
+        """
+        model = self.suited_to(X := as_table(X))
+        target = Target.build(X, weights, freq_weights, by=by)
+        return adjust_rows(model.fitted_, model.probabilities, X, target)
+
     # The steps of a fit, which searches, ensembles and storage take one at a time.
 
     def fit_labelled(self, data: Labelled, held_out: Labelled | None = None) -> Self:
@@ -411,6 +440,21 @@ class Quantifier(Estimator, Equation):
         model = self.suited_to(X := as_table(X))
         blank = model.fitted_.blank(X)
         return model, X if blank is None else take_rows(X, filled_rows(blank))
+
+    def embedded(self, X: Any, weights: Any, freq_weights: Any) -> tuple[Self, Matrix, Target]:
+        """The fit that suits `X`, its features of the rows, and their weights: none if blank."""
+        model = self.suited_to(X := as_table(X))
+        X, target = Target.build(X, weights, freq_weights).without(X, model.fitted_.blank(X))
+        return model, model.fitted_.rows(X), target
+
+    def has_probabilities(self) -> bool:
+        return self.source() == "probability" or probability_scorer(self.fitted_.scorer) is not None
+
+    def probabilities(self, X: Table) -> Floats:
+        """Of shape (rows, classes), up to a factor for each row and one for each class."""
+        if (scorer := probability_scorer(self.fitted_.scorer)) is not None:
+            return scorer(X)
+        return self.plain_scores(self.fitted_.scores(X))[:, : len(self.classes_)]
 
     def point_estimate(self, X: Table) -> Floats:
         """What `predict` returns. A method may know a shorter way."""

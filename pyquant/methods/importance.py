@@ -10,11 +10,9 @@ from scipy import optimize
 from pyquant._typing import Floats, Matrix
 from pyquant.data.checks import check_choice, check_number
 from pyquant.data.parameters import with_options
-from pyquant.data.tables import as_table
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import Samples, indicator_rows
-from pyquant.design.target import Target
 from pyquant.equation import Moments, Traits
 from pyquant.matching.representations import dense
 from pyquant.methods.base import ClassifierQuantifier
@@ -69,9 +67,8 @@ class ImportanceQuantifier(ClassifierQuantifier):
         `importance_weights(X_new).loc[y]` weights the training rows to resemble `X_new`. The
         weights average one over those rows. The arguments are those of `quantify`.
         """
-        X = as_table(X)
-        rows, target = self.fitted_.rows(X), Target.build(X, weights, freq_weights)
-        ratios = self.estimate_groups(rows, target)[0] / self.training_shares_
+        model, rows, target = self.embedded(X, weights, freq_weights)
+        ratios = model.estimate_groups(rows, target)[0] / self.training_shares_
         return pd.Series(ratios, target.index(self.classes_), name="importance_weight")
 
 

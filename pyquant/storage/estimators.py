@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from pyquant.data.features import TableEncoder, word_weights
 from pyquant.errors import PyquantWarning
 from pyquant.scores.linear import inverse_penalty_of, set_inverse_penalty
+from pyquant.scores.stored_forest import ForestClassifier
 from pyquant.storage.foreign import refuse_untrusted
 from pyquant.storage.tree import Kind, NewerFormatError, path_of
 
@@ -44,6 +45,7 @@ LOGISTIC_STATE = {
     "n_features": "n_features_in_",
     "feature_names": "feature_names_in_",
 }
+FOREST_STATE = {"classes": "classes_", "forest": "forest_"}
 DECOMPOSITION_STATE = {"classes": "classes_", "cuts": "cuts_", "ranking": "ranking_"}
 NETWORK_STATE = {
     "classes": "classes_",
@@ -145,6 +147,10 @@ def _logistic(inverse_penalty: float, **parts: Any) -> LogisticRegression:
     return _restored(model, LOGISTIC_STATE, parts)
 
 
+def _forest(n_estimators: int, random_state: int | None, **state: Any) -> ForestClassifier:
+    return _restored(ForestClassifier(n_estimators, random_state), FOREST_STATE, state)
+
+
 def _decomposition(name: str, home: type) -> Kind:
     def build(classifier: Any, order: Any, random_state: Any, **state: Any) -> Any:
         return _restored(home(classifier, order, random_state), DECOMPOSITION_STATE, state)
@@ -231,6 +237,12 @@ def kinds() -> list[Kind]:
             for frozen in (stats.uniform(), stats.randint(0, 1))
         ),
         Kind("encoder", TableEncoder, _encoder_parts, _encoder),
+        Kind(
+            "random_forest",
+            ForestClassifier,
+            lambda model: model.get_params() | _state(model, FOREST_STATE),
+            _forest,
+        ),
         Kind("logistic", LogisticRegression, _logistic_parts, _logistic),
         Kind(
             "pipeline",
