@@ -65,4 +65,6 @@ def audited(audit: Audit, deaths: pd.DataFrame, restrict: Any, estimand: str) ->
     if not possible.all():
         allowed = np.where(possible, audit.predictions + 1e-12, 0)
         audit = replace(audit, predictions=allowed / allowed.sum(axis=1, keepdims=True))
-    return replace(AuditResult.of(audit, estimand), quantity="Cause fractions")
+    result = AuditResult.of(audit, estimand)
+    estimates = np.where(result.estimates < 1e-12, 0, result.estimates)  # what rounding left
+    return replace(result, estimates=estimates, quantity="Cause fractions")
