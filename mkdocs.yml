@@ -37,7 +37,7 @@ nav:
       - plots.md
       - composing.md
       - neural.md
-  - Epidemiology: [verbal-autopsy.md, screening.md]
+  - Epidemiology: [verbal-autopsy.md, screening.md, figures/verbal-autopsy.md]
   - Other tasks: [ordinal.md, cost.md, regression.md, network.md]
   - Working with it:
       - r.md

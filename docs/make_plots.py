@@ -16,7 +16,7 @@ BLOCK = re.compile(
 
 def main() -> None:
     plt.switch_backend("agg")
-    for page in sys.argv[1:] or ("plots.md", "audit.md"):
+    for page in sys.argv[1:] or ("plots.md", "audit.md", "verbal-autopsy.md"):
         draw(DOCS / page)
 
 
