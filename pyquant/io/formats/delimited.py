@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -204,23 +204,30 @@ def _check_cells(batch: Any, layout: Layout) -> None:
         if not text.isascii():
             column.validate(full=True)
         if len(layout.header) > 1 and b"\n" in text:
-            _refuse_swallowed_rows(column, layout)
+            _refuse_swallowed_rows(column, batch, layout)
 
 
-def _refuse_swallowed_rows(column: Any, layout: Layout) -> None:
+def _refuse_swallowed_rows(column: Any, batch: Any, layout: Layout) -> None:
     """An unclosed quote takes the next lines into its cell, separators and all."""
     width = len(layout.header)
+    numeric = [_has_no_words(*own[:20].drop_null().to_pylist()) for own in batch.columns]
+
+    def is_row(parts: list[str]) -> bool:
+        """Prose has a space after each comma, and words where the table has numbers."""
+        spaced = all(part.startswith(" ") and re.search(r"[^\W\d]", part) for part in parts[1:])
+        return len(parts) == width and not spaced and _has_no_words(*compress(parts, numeric))
+
     for cell in column.filter(compute.match_substring(column, "\n")).to_pylist():
         lines = (line.split(layout.sep) for line in cell.splitlines()[1:])
-        whole = [len(parts) == width and not _is_prose(parts) for parts in lines]
+        whole = [is_row(parts) for parts in lines]
         rows = whole[: None if cell.endswith("\n") else -1]
         if rows and all(rows) and (width > 3 or len(rows) > 3 or cell.endswith("\n")):
             raise _unclosed(f"The cell that starts {cell[:20]!r} holds whole rows")
 
 
-def _is_prose(parts: list[str]) -> bool:
-    """Writers put a space after a comma, and words between two."""
-    return all(part.startswith(" ") and re.search(r"[^\W\d]", part) for part in parts[1:])
+def _has_no_words(*cells: str) -> bool:
+    """Letters that are too few for a word may be NA, or an exponent."""
+    return not any(re.search(r"[^\W\d]{4}", cell) for cell in cells)
 
 
 def _unclosed(problem: str) -> LayoutError:
