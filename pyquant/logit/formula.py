@@ -40,6 +40,10 @@ class Formula:
             raise ValueError(f"The formula {text!r} has no term on its right.")
         return formula
 
+    def __getstate__(self) -> dict[str, Any]:
+        """patsy's objects refuse to be pickled, and are parsed again."""
+        return {"text": self.text, "levels": self.levels, "constants": self.constants}
+
     @cached_property
     def _description(self) -> Any:
         try:

@@ -1,6 +1,8 @@
 """Groups whose rows score differently within a class."""
 
+import json
 import pickle
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -111,6 +113,27 @@ def test_a_saved_model_keeps_the_columns_given_as_by(tmp_path, capsys):
     expected = direct.quantify(TARGET, by="region").params
     assert_allclose(pd.read_csv(out).estimate, expected)
     assert_allclose(yes(expected), TRUTH, atol=0.04)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pq.PACC(),
+        pq.CDEIterate(retrain=True, iterations=1),
+        pq.OneVsAll(pq.PACC()),
+        pq.Ensemble(size=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_file_says_that_it_holds_the_by_columns_and_holds_no_others(model, tmp_path):
+    table = TRAIN[:200].assign(remark="confidential")
+    model.fit(table, "label", features="x", by="region")
+    with pytest.warns(pq.StorageWarning, match="values of 'region'"):
+        model.save(tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        assert json.loads(archive.read("model.json"))["holds_training_rows"]
+        assert not any(b"confidential" in archive.read(name) for name in archive.namelist())
+    assert b"confidential" not in pickle.dumps(model)
 
 
 def test_groups_match_in_any_spelling_and_labelled_rows_may_lack_one():

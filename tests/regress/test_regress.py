@@ -1,7 +1,9 @@
 """`regress`, against statsmodels where every label is known and by simulation where few are."""
 
+import copy
 import doctest
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -236,6 +238,11 @@ def test_a_stored_formula_cannot_name_other_code():
     assert "open(x)" in json.dumps(json.loads(text)["result"])
     with pytest.raises(ValueError, match="cannot use"):
         pq.Result.from_json(text).predict(TABLE)
+
+
+def test_a_result_can_be_pickled_and_copied():
+    for again in (pickle.loads(pickle.dumps(AUDIT)), copy.deepcopy(AUDIT)):
+        assert_allclose(again.predict(TABLE[:3]), AUDIT.predict(TABLE[:3]))
 
 
 def test_the_docstrings_example_runs():
