@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pyquant.data.checks import listing
 from pyquant.data.spelling import as_names
 from pyquant.errors import keep_warnings, mute_warnings, warn
 from pyquant.io.atomic import replacing
@@ -32,17 +33,25 @@ def save(model: Storable, path: str | os.PathLike[str]) -> None:
     parts = model.stored_parts() | {"warnings": list(model.warnings_)}
     if isinstance(parameters.get("random_state"), np.random.Generator | np.random.RandomState):
         parameters["random_state"] = parts["seed"]
+    covariates = getattr(parts.get("validation"), "covariates", None)
+    columns = () if covariates is None else covariates.declared
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         writer = ArchiveWriter(model_kinds(), archive)
         options = {option: writer.node(value) for option, value in parameters.items()}
         nodes = {part: writer.node(value) for part, value in parts.items()}
         document = header(FORMAT, VERSION) | {
             "method": name,
-            "holds_training_rows": writer.training_rows,
+            "holds_training_rows": writer.training_rows or bool(columns),
             "parameters": options,
             "fit": nodes,
         }
         writer.add(MANIFEST, json.dumps(document, allow_nan=False).encode())
+    if columns:
+        warn(
+            f"{path} holds the training rows' classes and values of {listing(columns)}, which "
+            "fit was given as by. Protect it as you do the training data.",
+            StorageWarning,
+        )
     if writer.training_rows:
         warn(
             f"{path} holds the training rows, since this {name} needs them. Protect it as you do "

@@ -19,12 +19,14 @@ class Record:
     path: str
     fields: str
     training_rows: str = ""
+    reduced_by: str = ""  # a method that leaves out what must not be stored
 
     @property
     def attributes(self) -> dict[str, str]:
         return {field.partition(":")[0]: field.rpartition(":")[2] for field in self.fields.split()}
 
     def parts(self, value: Any) -> dict[str, Any]:
+        value = getattr(value, self.reduced_by)() if self.reduced_by else value
         declared = {field.name for field in dataclasses.fields(value) if field.init}
         if lost := declared - set(self.attributes.values()):
             raise NotImplementedError(f"The record {self.name!r} does not list {sorted(lost)}.")
@@ -44,7 +46,9 @@ MODEL_RECORDS = [
     Record(
         "rows", "design.labelled.Labelled", "X labels classes design groups positions covariates"
     ),
-    Record("covariates", "design.covariates.Covariates", "table rows declared"),
+    Record(
+        "covariates", "design.covariates.Covariates", "table rows declared", reduced_by="anonymous"
+    ),
     Record("design", "design.stratified.StratifiedDesign", "weights counts strata clusters empty"),
     Record(
         "replicate_design",

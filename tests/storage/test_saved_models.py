@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pyquant.PyquantWarning")
 
 save = pq.Quantifier.save
 X, Y = blobs(0, 120, [0.5, 0.5])
-NEED_ROWS = {"sparse", "retraining", "PWK", "KingLu", "HoferKrempl", "QuaNet"}
+NEED_ROWS = {"sparse", "retraining", "PWK", "KingLu", "HoferKrempl", "QuaNet", "by"}
 NEED_ROWS |= {"HDx", "DMx", "EDx", "MMD", "KLDR", "PEDR", "LSDD"}
 
 
