@@ -93,6 +93,12 @@ def test_at_a_new_site_it_is_the_posterior_mean_by_brute_force():
     assert found[0, 1] == pytest.approx(grid @ density / density.sum(), abs=1e-6)
 
 
+def test_the_votes_of_the_training_rows_give_their_shares():
+    scores, y = posteriors(0, 900, [0.7, 0.2, 0.1], 1.0)
+    found = judged(pq.Auto("precomputed").fit(scores, y), scores)
+    assert_allclose(found.votes[0], shares_of(y, 3), atol=1e-5)
+
+
 def test_the_rule_and_the_summary_test_the_same_misfit():
     model, X = fitted(), site(1, 1000, EVEN, 0.3)[0]
     rows, (test, columns) = model.fitted_.rows(X), model._rule.misfits[0]

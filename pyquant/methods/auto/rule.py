@@ -14,6 +14,7 @@ from pyquant.inference.shift import ScoreCheck
 from pyquant.methods.auto.misfit import BUCKETS, Copies, Misfit, centred, with_lengths
 from pyquant.methods.auto.scorer import AutoScorer, in_blocks
 from pyquant.methods.auto.sites import NEAR, SiteModel
+from pyquant.methods.auto.votes import Votes
 
 # The p-values of the test of label shift between which the target comes to count as a new site.
 SUSPECT, CERTAIN = 0.1, 0.001
@@ -21,6 +22,7 @@ SUSPECT, CERTAIN = 0.1, 0.001
 EFFECT, SLIGHT = 1.4, 0.002
 LIKELY_NEAR = 0.9  # a chance that the shares are near the training's, past which that is used
 PRIOR_GROUPS = 3  # what that expectation is worth beside training groups
+SMALL_EFFECT = 0.01  # at which the plain counts get half of their say
 MAX_COPIES = 5  # of a row, as far as the prior counts them
 NEGLIGIBLE = 0.3  # of the sampling variance: a groups' effect of this size counts by half
 
@@ -34,8 +36,8 @@ class Judgement:
 
     Attributes
     ----------
-    counts : (samples, classes)
-        The mean posterior.
+    counts, votes : (samples, classes)
+        The mean posterior, and the mean of the `Votes`.
     copies : (samples,)
         The factor by which repeated rows raise the variance of a mean.
     noise : (samples,)
@@ -49,6 +51,7 @@ class Judgement:
     """
 
     counts: Floats
+    votes: Floats
     copies: Floats
     noise: Floats
     effect: Floats
@@ -86,6 +89,10 @@ class Rule:
         return SiteModel.learn(self.validation, NEAR if groups is None else groups.near)
 
     @cached_property
+    def _votes(self) -> Votes:
+        return Votes.learn(self.validation)
+
+    @cached_property
     def _tests(self) -> list[tuple[Misfit, slice]]:
         return [(misfit, at) for misfit, at in self.misfits if misfit.df > 0]
 
@@ -102,24 +109,27 @@ class Rule:
 
     def means(self, rows: Floats, samples: Samples) -> Floats:
         """What `judge` needs of each sample."""
-        return np.hstack([samples.means(self.copies.sketches(rows[:, -1])), samples.means(rows)])
+        votes = self._votes(rows[:, : self.validation.n_classes])
+        parts = self.copies.sketches(rows[:, -1]), votes, rows
+        return np.hstack([samples.means(part) for part in parts])
 
     def sums(self, rows: Floats, weights: Floats) -> Floats:
         """Those of `means`, then of the squared densities, then of the novel rows' densities."""
         k = self.validation.n_classes
         densities, sketch = rows[:, :k], weights @ self.copies.sketches(rows[:, -1])
         squares = np.einsum("i,ik,ik->k", weights, densities, densities)
-        return np.concatenate([sketch, weights @ rows, squares, (weights * rows[:, k]) @ densities])
+        votes, novel = weights @ self._votes(densities), (weights * rows[:, k]) @ densities
+        return np.concatenate([sketch, votes, weights @ rows, squares, novel])
 
     def details(self, means: Floats) -> tuple[Floats, Floats]:
         """From `sums` over the weights: the means of P(1 − P), and of P on novel rows alone."""
         k, reference = self.validation.n_classes, self.validation.shares
-        counts = means[:, BUCKETS : BUCKETS + k] * reference
+        counts = means[:, BUCKETS + k : BUCKETS + 2 * k] * reference
         ambiguity = counts - means[:, -2 * k : -k] * reference**2
         return ambiguity.clip(0), means[:, -k:] * reference
 
     def judge(self, means: Floats, sizes: Floats) -> Judgement:
-        sketches, means = np.hsplit(means, [BUCKETS])
+        sketches, votes, means = np.hsplit(means, [BUCKETS, BUCKETS + self.validation.n_classes])
         counts = means[:, : self.validation.n_classes] * self.validation.shares
         # Rough shares, at which the sampling variances are taken.
         shares, near = self.sites.shares(counts, 1 / sizes + 1 / len(self.validation), 0 * sizes)
@@ -140,7 +150,7 @@ class Rule:
             effect = (1 - trust) * effect + shown
             weight += (1 - weight) * shown / (shown + NEGLIGIBLE * noise)
         pull = np.maximum(weight, (near - LIKELY_NEAR) / (1 - LIKELY_NEAR))
-        return Judgement(counts, from_target * sizes, noise, effect, weight, pull)
+        return Judgement(counts, votes, from_target * sizes, noise, effect, weight, pull)
 
     def _corrected(self, found: Judgement, sizes: Floats, maximise: Maximise) -> Floats:
         """The full correction: the mean posterior at the mode of the label-shift likelihood.
@@ -166,5 +176,9 @@ class Rule:
             shares = self._corrected(found, sizes, maximise)
         if new.any():
             at_site = self.sites.shares(found.counts[new], found.noise[new], found.effect[new])[0]
+            # The more classes, the less the site model knows of their error rates.
+            k, effect = shares.shape[1], found.effect[new, None]
+            plain = (k - 2) / (k + 2) * effect / (effect + SMALL_EFFECT)
+            at_site += plain * ((found.counts + found.votes)[new] / 2 - at_site)
             shares[new] += found.pull[new, None] * (at_site - shares[new])
         return shares

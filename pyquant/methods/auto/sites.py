@@ -22,7 +22,7 @@ from pyquant.design.labelled import Labelled
 # docs/figures/auto.md says on which tables these were chosen, and on which they were judged.
 NEAR = 0.015  # s about the training shares
 ANYWHERE = 1 / 3  # s about equal shares, as a part of that of the uniform distribution
-NEAR_ODDS = 0.12  # the log odds of the first, for each class beyond two
+NEAR_ODDS = 0.06  # the log odds of the first, for each class beyond two
 LOG_SPREAD = 0.65  # the standard deviation of log t
 LEAST_DOUBT = 0.003  # an effect can mislead even a classifier that is sure of every row
 SCALE, DF = 0.62, 5.0  # errors are Student's t, with this part of the posterior's spread as scale
