@@ -43,6 +43,7 @@ def clothing():
 def wine():
     """Grades 4 to 8. Samples of 500 from one half, with chances exp(t × grade), |t| < 1.5."""
     table, rng = read("wine_quality").drop(columns="color"), np.random.default_rng(0)
+    table = table.drop_duplicates()  # a wine that is entered twice could be in both halves
     table = table[table.label.between(4, 8)].sample(frac=1, random_state=0)
     train, test = table.iloc[::2], table.iloc[1::2]
     chances = np.exp(np.outer(rng.uniform(-1.5, 1.5, 200), test.label))
