@@ -17,7 +17,8 @@ likeliest_causes <- function(gold, deaths, ...) {
 }
 
 correct_causes <- function(gold = NULL, deaths = NULL, assigned, ...) {
-  on_deaths("epi.correct_causes", gold, deaths, named_options(assigned = assigned, ...))
+  options <- named_options(assigned = from_openva(assigned), ...)
+  on_deaths("epi.correct_causes", gold, deaths, options)
 }
 
 on_deaths <- function(name, gold, deaths, options) {

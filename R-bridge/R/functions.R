@@ -61,9 +61,13 @@ list_methods <- function() pyquant_call("list_methods")
 list_functions <- function() run("catalogue")
 
 prevalence <- function(positives, tested, sensitivity, specificity, ...) {
+  # Names say whose rate each is. One rate may just be called "Sensitivity", as caret gives it.
+  rate <- function(x) {
+    if (is.numeric(x) && length(x) == 1 && !any(names(x) %in% names(positives))) unname(x) else x
+  }
   pyquant_call(
     "epi.prevalence", positives, tested,
-    sensitivity = sensitivity, specificity = specificity, ...
+    sensitivity = rate(sensitivity), specificity = rate(specificity), ...
   )
 }
 

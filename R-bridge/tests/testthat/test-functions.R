@@ -76,7 +76,8 @@ test_that("a network may be a matrix or an edge table", {
 test_that("screening gives Rogan and Gladen's estimate", {
   result <- prevalence(c(town = 120, farm = 60), c(farm = 200, town = 1000), c(90, 100), 0.95)
   expect_equal(coef(result)[c(2, 4)], c("town:positive" = 0.07, "farm:positive" = 0.25) / 0.85)
-  own <- prevalence(c(town = 120, farm = 60), c(1000, 200), c(farm = 0.55, town = 0.9), 0.95)
+  positives <- c(town = 120, farm = 60)
+  own <- prevalence(positives, c(1000, 200), c(farm = 0.55, town = 0.9), c(sp = 0.95))
   expect_equal(unname(coef(own)[c(2, 4)]), c(0.07 / 0.85, 0.25 / 0.5))
   truth <- rep(c("ill", "well"), c(100, 200))
   said <- rep(c("ill", "well", "ill", "well"), c(90, 10, 10, 190))
@@ -95,6 +96,14 @@ test_that("evaluation tables are Python's, and can be passed back", {
   expect_equal(league$ae, as.vector(tapply(errors$ae, errors$method, mean)[league$method]))
   tested <- compare_methods(y ~ a + b, train, "ACC", test = new, groups = ~region, intervals = 0)
   expect_setequal(tested$method, c("ACC", "training shares"))
+})
+
+test_that("correct_causes takes a fit of openVA as it is", {
+  said <- cbind(ID = 1:100, cause = rep(c("a", "b"), c(31, 69)))
+  rates <- matrix(c(0.8, 0.1, 0.2, 0.9), 2, dimnames = rep(list(c("a", "b")), 2))
+  fit <- structure(list(causes.test = said), class = "tariff")
+  result <- correct_causes(assigned = fit, error_rates = rates, draws = 20)
+  expect_equal(coef(result)[["a"]], (0.31 - 0.1) / (0.8 - 0.1), tolerance = 0.01)
 })
 
 test_that("cause fractions are Python's", {
