@@ -23,7 +23,8 @@ test_that("the table may come first, grouped or as a survey", {
   design <- survey::svydesign(~1, strata = ~region, weights = ~w, data = coded)
   expect_estimate(quantify(gold ~ gpt, design), "scores='gpt', weights='w', strata='region'")
   whole <- survey::svymean(~y, design)
-  expect_equal(unname(SE(quantify(y ~ gpt, design))), unname(c(SE(whole))), tolerance = 0.01)
+  expect_warning(labelled <- quantify(y ~ gpt, design), "every row")
+  expect_equal(unname(SE(labelled)), unname(c(SE(whole))), tolerance = 0.01)
 })
 
 test_that("labels keep a factor's order, and a blank is no label", {

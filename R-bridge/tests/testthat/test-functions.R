@@ -99,7 +99,7 @@ test_that("evaluation tables are Python's, and can be passed back", {
 })
 
 test_that("correct_causes takes a fit of openVA as it is", {
-  said <- cbind(ID = 1:100, cause = rep(c("a", "b"), c(31, 69)))
+  said <- cbind(ID = 1:2000, cause = rep(c("a", "b"), c(620, 1380)))
   rates <- matrix(c(0.8, 0.1, 0.2, 0.9), 2, dimnames = rep(list(c("a", "b")), 2))
   fit <- structure(list(causes.test = said), class = "tariff")
   result <- correct_causes(assigned = fit, error_rates = rates, draws = 20)

@@ -5,7 +5,7 @@ test_that("with every label, terms, coefficients and predictions are those of gl
   table <- transform(coded, tall = w > 2, day = as.Date("2024-01-01") + 0:29, kind = letters[4:6])
   table$`the side` <- factor(table$region, c("south", "north"))
   check <- function(formula) {
-    ours <- regress(formula, table, scores = ~gpt)
+    expect_warning(ours <- regress(formula, table, scores = ~gpt), "every row")
     theirs <- glm(formula, binomial, table)
     terms <- gsub("`", "", names(coef(theirs)))
     tidied <- tidy(ours)
@@ -46,7 +46,7 @@ test_that("a model's regression is Python's", {
 })
 
 test_that("a marginal effect goes through a square, and is refused through a spline", {
-  squared <- regress(y == "a" ~ b + I(b^2), coded, scores = ~gpt)
+  squared <- regress(gold == "a" ~ b + I(b^2), coded, scores = ~gpt)
   moved <- function(step) mean(predict(squared, data.frame(b = coded$b + step))[, "TRUE"])
   slope <- (moved(1e-4) - moved(-1e-4)) / 2e-4
   expect_equal(coef(marginal_effects(squared))[["TRUE:b"]], slope, tolerance = 1e-4)
