@@ -174,10 +174,10 @@ def _odds(values: Any, known: Array, counts: Floats, independent: bool) -> Float
 def chances_of_sheet(
     table: pd.DataFrame, labels: pd.Series, given: dict[str, Any]
 ) -> dict[str, Any]:
-    """The design that a table from `choose_rows` carries, unless another is `given`."""
+    """The design that a table from `choose_rows` carries, unless other chances are `given`."""
     if not {CHOSEN, CHANCE} <= set(table.columns):
         return {}
-    if any(given.get(role) is not None for role in DRAWN):
+    if given.get("label_probability") is not None:
         return {}
     codes, marks = pd.factorize(table[CHOSEN], use_na_sentinel=False)
     chosen = np.array([class_key(mark) in ("true", "1") for mark in marks])[codes]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pyquant._typing import Array, Floats, Ints, Matrix, Table
+from pyquant._typing import Array, Matrix, Table
 from pyquant.audit.build import Setup, build_audit
 from pyquant.audit.chunks import audit_chunks
 from pyquant.audit.draw import DRAWN, chances_of_sheet
@@ -17,8 +17,8 @@ from pyquant.audit.estimator import Audit
 from pyquant.audit.labels import partial_labels
 from pyquant.audit.result import AuditResult
 from pyquant.audit.selection import odd_term
-from pyquant.data.checks import generator
-from pyquant.data.tables import Columns, as_table, column_or_values, is_chunked, take_rows
+from pyquant.data.fingerprints import fingerprints
+from pyquant.data.tables import as_table, column_or_values, is_chunked, take_rows
 from pyquant.design.target import Target
 from pyquant.engine.fitted import Fitted
 from pyquant.equation import FEATURE_SOURCES
@@ -54,12 +54,16 @@ class ModelOutputs:
             data = validation.with_rows(_filled(held_out))
             penalty, held_out = choose_penalty(data, make_splits(5, data, seed))
             logistic = Logistic.learn(data, np.arange(len(data)), penalty)
-        training, seen = fitted.training_rows, None
-        if training is not None and fitted.classifier == "trained":
-            places = np.full(len(training), -1)
-            if not fitted.separate_validation and len(validation) == len(training):
-                places = np.arange(len(training))
-            seen = pd.Series(places, _hashes(training.X))
+        if fitted.fingerprints is None and fitted.classifier == "trained" and not fitted.supplied:
+            raise ValueError(
+                "This model was saved without a record of its training rows, so it cannot tell "
+                "whether the labelled rows are among them. Fit and save it again to use labels."
+            )
+        seen = None
+        if fitted.fingerprints is not None:
+            hashes = fitted.fingerprints[1]
+            in_order = not fitted.separate_validation and len(validation) == len(hashes)
+            seen = pd.Series(np.arange(len(hashes)) if in_order else -1, hashes)
             seen = seen[~seen.index.duplicated()]
         return cls(fitted, logistic, held_out, seen)
 
@@ -95,10 +99,9 @@ class ModelOutputs:
     def _forget_training(self, X: Table, scores: Matrix, known: Array) -> None:
         """A row that the fit has seen gets its held-out output, lest it look too well predicted."""
         assert self.seen is not None
-        assert self.fitted.training_rows is not None
-        found = self.seen.index.get_indexer(
-            _hashes(Columns.of(self.fitted.training_rows.X).select(X))
-        )
+        assert self.fitted.fingerprints is not None
+        columns, hashes = self.fitted.fingerprints
+        found = self.seen.index.get_indexer(fingerprints(columns.select(X), len(hashes)))
         places, held_out = np.where(found >= 0, self.seen.to_numpy()[found], -1), self.held_out
         alike = isinstance(held_out, np.ndarray) and held_out.shape[1:] == scores.shape[1:]
         mended = (places >= 0) & alike
@@ -181,15 +184,3 @@ def _index_of(X: Table) -> pd.Index:
 
 def _filled(features: Matrix) -> Matrix:
     return features if sparse.issparse(features) else np.nan_to_num(features)
-
-
-def _hashes(X: Table) -> Ints | Floats:
-    """Equal for equal rows, whether their numbers are stored as integers or not."""
-    if sparse.issparse(X):
-        return X.sorted_indices() @ generator(0).random(X.shape[1])
-    frame = pd.DataFrame(X if isinstance(X, pd.DataFrame | pd.Series) else X.reshape(len(X), -1))
-    columns = {
-        j: own.astype(float) if own.dtype.kind in "biuf" else own.astype(object).map(str, "ignore")
-        for j, (_, own) in enumerate(frame.infer_objects().items())
-    }
-    return pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()

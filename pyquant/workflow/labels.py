@@ -27,7 +27,7 @@ def label_roles(source: Source, names: dict[str, Any]) -> dict[str, pd.Series]:
     roles = {role: readers.get(role, source.codes)(name) for role, name in names.items()}
     labels = partial_labels(roles["labels"], len(source.frame), f"Column {names['labels']!r}")
     roles["labels"] = labels.set_axis(source.frame.index)
-    if len(roles) == 1 and len(source.present([CHOSEN, CHANCE])) == 2:
+    if "label_probability" not in roles and len(source.present([CHOSEN, CHANCE])) == 2:
         sheet = pd.DataFrame({CHOSEN: source.codes(CHOSEN), CHANCE: source.values(CHANCE)})
         roles |= chances_of_sheet(sheet, labels, {})
     return roles

@@ -56,6 +56,19 @@ def test_estimate_reads_the_chances_from_the_sheet():
     assert_allclose(found, weights.groupby(sheet.gold).sum() / weights.sum(), atol=1e-3)
 
 
+@pytest.mark.parametrize("role", ["label_strata", "label_clusters"])
+def test_strata_or_clusters_do_not_displace_a_sheets_chances(role):
+    table = TABLE.assign(
+        c=TABLE["first"] == "c", part=TABLE.index % (2 if "strata" in role else 4000)
+    )
+    sheet, options = filled(pq.choose_rows(table, 300, by="c")), {"label": "gold", role: "part"}
+    found, stated = (
+        pq.estimate(sheet, scores="second", label_probability=own, **options)
+        for own in (None, "chance")
+    )
+    assert_allclose(found.params, stated.params)
+
+
 def test_a_wanted_width_is_reached_with_fewer_labels_after_a_pilot():
     options = {"scores": SCORES, "label": "gold", "estimand": "sample"}
     at_once = filled(pq.choose_rows(TABLE, width=0.06, **options))

@@ -1,5 +1,7 @@
 """`quantify(labels=...)`: training rows from elsewhere, and a few labelled rows of the target."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,10 +10,13 @@ from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier
 
 import pyquant as pq
+from pyquant.data.fingerprints import fingerprints
+from support import saved
 from support.data import blobs, posteriors, shares_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyquant.PyquantWarning")
 
+HASHES = [938079, 664233]
 SHARES = np.array([0.7, 0.2, 0.1])
 NEW, HIDDEN = posteriors(1, 600, SHARES, 1.5)
 
@@ -96,9 +101,18 @@ def test_labels_speak_where_the_scores_know_nothing():
     assert ((low < SHARES) & (high > SHARES) & (high - low < 0.2)).all()
 
 
-def test_rows_that_were_also_fitted_count_once():
+@pytest.mark.parametrize("kept", ["in memory", "saved", "pickled"])
+def test_rows_that_were_also_fitted_count_once(kept, tmp_path):
     X, y = blobs(0, 2000, [0.6, 0.4], 0.3)
     model = pq.ACC(DecisionTreeClassifier()).fit(X[:200], y[:200])  # it knows those by heart
+    if kept == "saved":
+        model = pq.Auto(n_estimators=10).fit(X[:200], y[:200])
+        expected = model.quantify(X, labels=first(200, y)).summary_frame()
+        model.save(tmp_path / "model.pyquant")
+        model = pq.load(tmp_path / "model.pyquant")
+        assert_allclose(model.quantify(X, labels=first(200, y)).summary_frame(), expected)
+    elif kept == "pickled":
+        model = pickle.loads(pickle.dumps(model))
     result = model.quantify(X, labels=first(200, y))
     assert result.bse[0] > 0.9 * np.sqrt(0.24 / 200)
     assert result.accuracy().estimate[0] < 0.7
@@ -109,6 +123,18 @@ def test_fitted_rows_with_no_held_out_output_are_refused():
     model = pq.CC(DecisionTreeClassifier(), cv=None).fit(X[:200], y[:200])
     with pytest.raises(ValueError, match="also used to fit"):
         model.quantify(X, labels=first(200, y))
+
+
+def test_a_model_with_no_record_of_its_training_rows_is_refused():
+    known = np.where(np.arange(len(saved.target("PACC"))) < 30, "Malaria", None)
+    with pytest.raises(ValueError, match="Fit and save it again"):
+        pq.load(saved.KEPT / "PACC.pyquant").quantify(saved.target("PACC"), labels=known)
+
+
+def test_the_hashes_in_saved_models_do_not_change():
+    rows = pd.DataFrame({"age": [30, 41], "sex": ["f", None]})
+    assert fingerprints(rows, 1000).tolist() == HASHES
+    assert fingerprints(rows.astype({"age": float, "sex": "category"}), 1000).tolist() == HASHES
 
 
 def test_a_class_that_training_lacks_is_added(model):
