@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from pyquant._threads import limited_to
-from pyquant._typing import Array, Floats, Matrix, Table
+from pyquant._typing import Array, Floats, Ints, Matrix, Table
 from pyquant.data.blanks import blank_rows
+from pyquant.data.fingerprints import fingerprints
 from pyquant.data.inputs import Inputs
 from pyquant.data.tables import Columns
 from pyquant.design.base import Design
@@ -136,8 +137,17 @@ class Fitted:
         covariance = share_covariance(data.design, data.labels, data.shares)
         return self.equation.training_shares_, covariance
 
+    @cached_property
+    def fingerprints(self) -> tuple[Columns, Ints] | None:
+        """By which an audit knows the rows that the classifier has seen. They are saved with it."""
+        data = self.training_rows
+        if data is None or self.classifier != "trained" or self.supplied:
+            return None
+        return Columns.of(data.X), fingerprints(data.X, len(data))
+
     def __getstate__(self) -> dict[str, Any]:
         state = {**self.__dict__, "shift_check": self.shift_check}
+        state["fingerprints"] = self.fingerprints
         if self.separate_validation:
             state["training_shares"] = self.training_shares
         return state | {"training_rows": None, "refits": {}}

@@ -396,6 +396,7 @@ class Quantifier(Estimator, Equation):
             "validation": fitted.validation.anonymous(),
             "separate_validation": fitted.separate_validation,
             "shift_check": fitted.shift_check,
+            "fingerprints": fitted.fingerprints,
         }
 
     def restore(self, parts: dict[str, Any]) -> None:
@@ -405,6 +406,7 @@ class Quantifier(Estimator, Equation):
         fitted = self.fitted_
         fitted.separate_validation = parts["separate_validation"]
         fitted.shift_check, fitted.inputs = parts["shift_check"], parts["inputs"]
+        fitted.fingerprints = parts.get("fingerprints")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to a file that `pyquant.load` opens in every later release."""
