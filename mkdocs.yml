@@ -17,7 +17,7 @@ plugins:
         python:
           options:
             docstring_style: numpy
-            docstring_options: { warn_unknown_params: false, warnings: false }
+            extensions: [docs/shared_parameters.py]
             merge_init_into_class: true
             show_source: false
             filters: ["!^_"]
@@ -37,7 +37,7 @@ nav:
       - plots.md
       - composing.md
       - neural.md
-  - Epidemiology: [verbal-autopsy.md, screening.md, figures/verbal-autopsy.md]
+  - Epidemiology: [verbal-autopsy.md, screening.md]
   - Other tasks: [ordinal.md, cost.md, regression.md, network.md]
   - Working with it:
       - r.md
@@ -46,4 +46,13 @@ nav:
       - saving.md
       - large-data.md
       - quapy.md
-  - Reference: [reference.md, performance.md, limits.md, formats.md]
+  - Measured figures:
+      - figures/audit.md
+      - figures/auto.md
+      - figures/groups.md
+      - figures/methods.md
+      - figures/network.md
+      - figures/surveys.md
+      - figures/verbal-autopsy.md
+      - performance.md
+  - Reference: [reference.md, limits.md, formats.md]

@@ -162,14 +162,14 @@ class APP(_ShareSampler):
 
     With K classes there are `repeats` × C(`grid_points` + K − 2, K − 1) samples.
 
+    The other parameters are those of `UPP`.
+
     Parameters
     ----------
     grid_points : int
         Shares for each class, evenly spaced from 0 to 1.
     repeats : int
         Samples at each point.
-
-    The other parameters are those of `UPP`.
     """
 
     _: KW_ONLY
@@ -192,6 +192,8 @@ class APP(_ShareSampler):
 class Dirichlet(_ShareSampler):
     """Shares drawn from a Dirichlet distribution.
 
+    The other parameters are those of `UPP`.
+
     Parameters
     ----------
     alpha : number, or one for each class
@@ -199,8 +201,6 @@ class Dirichlet(_ShareSampler):
     centre : "uniform" or "natural"
         With "natural", `alpha` is multiplied by K times the rows' own shares, which are then
         the mean.
-
-    The other parameters are those of `UPP`.
     """
 
     _: KW_ONLY

@@ -62,8 +62,8 @@ from pyquant.wording import code
 class Quantifier(Estimator, Equation):
     """The base of all methods. A subclass declares `traits` and writes its `Equation`.
 
-    Parameters shared by the methods
-    --------------------------------
+    Parameters
+    ----------
     classifier : estimator, None or "precomputed"
         A scikit-learn classifier, which is cloned; wrap a fitted one in `FrozenEstimator`. None
         is a logistic regression that takes mixed columns, missing values or texts. With

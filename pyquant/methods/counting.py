@@ -166,8 +166,6 @@ class ACC(AdjustedCount):
         softmax applied only outside the simplex, which makes the estimate discontinuous.
     bounds, constraints, engine
         As in `Composite`.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = Traits("counting", "label")

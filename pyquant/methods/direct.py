@@ -37,8 +37,8 @@ class DirectQuantifier(Quantifier):
     few linear combinations of ψ. They are learnt on four of five folds, and σ and λ are those under
     which they explain most of the held-out rows' classes (Pillai's trace).
 
-    Parameters shared by the methods
-    --------------------------------
+    Parameters
+    ----------
     bandwidth : float, sequence or None
         σ, or candidates for it. None tries from 1/8 to 2 times the median distance between rows.
     penalty : float, sequence or None

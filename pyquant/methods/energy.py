@@ -90,8 +90,6 @@ class EDy(DiscrepancyQuantifier, ClassifierQuantifier):
     ----------
     distance : "manhattan" or "euclidean"
         The default is QuaPy's. With two classes both give the same estimate.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = Traits("direct", "probability", resamples_training=False)
@@ -118,8 +116,6 @@ class EDx(FeatureDiscrepancy):
         The default is QuaPy's.
     standardize : bool
         Scale numeric features to unit variance first. QuaPy does not; do so if their units differ.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = Traits("direct", "features", resamples_training=False)
@@ -148,8 +144,6 @@ class MMD(FeatureDiscrepancy):
         h. None is the median distance between training rows.
     standardize : bool
         Scale numeric features to unit variance first.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = Traits("direct", "features", resamples_training=False)

@@ -84,8 +84,6 @@ class BBSE(ImportanceQuantifier):
     ----------
     soft : bool
         Use probabilities in place of predicted labels.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = Traits("importance", "label")
@@ -111,8 +109,6 @@ class RLLS(ImportanceQuantifier):
         δ, the probability with which the error of C may exceed the bound in ρ.
     soft : bool
         Use probabilities in place of predicted labels.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = Traits("importance", "probability")

@@ -214,8 +214,6 @@ class CDEIterate(CostIteration):
         If False, costs move the threshold on the probabilities, which is the best decision if
         those are calibrated. If True, the classifier is trained again with class weights at each
         step of each estimate, and the model keeps its training rows, even when pickled.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = _traits(multiclass=False)
@@ -260,8 +258,6 @@ class VuceticObradovic(IterativeQuantifier):
         Steps, after which it warns.
     retrain : bool
         As in `CDEIterate`.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = _traits(multiclass=True)

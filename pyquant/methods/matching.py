@@ -160,8 +160,6 @@ class Composite(MatchingQuantifier):
     engine : "auto" or "cvxpy"
         cvxpy solves the estimate that `quantify` reports. For replicates, groups and `predict`,
         "auto" uses a compiled solver where there is one for the loss and constraints.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = Traits("matching", "probability")

@@ -145,8 +145,6 @@ class PWK(MatchingQuantifier):
         A distance that scikit-learn's `NearestNeighbors` knows, and that has no parameters.
     standardize : bool
         Scale numeric features to unit variance first.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = Traits("neighbors", "features")

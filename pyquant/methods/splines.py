@@ -27,8 +27,6 @@ class HoferKrempl(MatchingQuantifier):
     weighted : bool
         Weight each coefficient by the inverse of its variance within the classes. If False, plain
         least squares.
-
-    The other parameters are those of `Quantifier`.
     """
 
     traits = Traits("matching", "raw-features")

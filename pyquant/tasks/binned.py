@@ -23,14 +23,14 @@ class BinnedRS(RS):
     The training outcomes are cut into bins, and each prediction is replaced by the mean outcome of
     the bin that it falls in. The outer bins are open, and an empty bin joins the one below.
 
+    The other parameters are those of `RS`.
+
     Parameters
     ----------
     binning : "frequency", "width" or "kmeans"
         Bins of equal weight, of equal width, or around the centres of k-means.
     bins : "log", "sqrt" or int
         For m training rows, log₂(m + 1) or √m rounded up, or a number.
-
-    The other parameters are those of `RS`.
 
     Attributes
     ----------

@@ -155,13 +155,13 @@ class CAQ(GUT):
 
     The quantifier's share times the average cost of the rows most surely in the class.
 
+    The other parameters are those of `CostQuantifier`.
+
     Parameters
     ----------
     top : "half" or int
         How many of the rows predicted in the class to average: half of their weight, or a number
         such as 30 (all, if there are fewer). Rows tied at the cut count in part.
-
-    The other parameters are those of `CostQuantifier`.
     """
 
     _: KW_ONLY

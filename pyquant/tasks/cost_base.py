@@ -71,8 +71,8 @@ class FittedCosts:
 class CostQuantifier(Estimator):
     """The base of the cost methods, which estimate each class's total cost (review eq. 68).
 
-    Parameters shared by the methods
-    --------------------------------
+    Parameters
+    ----------
     classifier, cv, score_type, random_state, n_jobs
         As for `Quantifier`.
     quantifier : str or Quantifier
@@ -189,6 +189,8 @@ class CostQuantifier(Estimator):
     ) -> Result:
         """Each class's cost, with standard errors from 300 bootstrap replicates by default.
 
+        The other arguments are those of `Quantifier.quantify`.
+
         Parameters
         ----------
         costs : sequence or column name
@@ -199,8 +201,6 @@ class CostQuantifier(Estimator):
         population_size : float
             The number of cases that the totals are for; by default, the rows. `weights` have no
             scale, so with them a total needs it.
-
-        The other arguments are those of `Quantifier.quantify`.
         """
         self.check_fitted()
         check_choice("statistic", statistic, ("total", "average"))

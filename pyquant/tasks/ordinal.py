@@ -41,8 +41,8 @@ from pyquant.tasks.results import OrdinalResult
 class OrdinalQuantifier(Quantifier):
     """The base of the ordinal methods, which take the arguments of `Quantifier` and `order`.
 
-    Parameters shared by the methods
-    --------------------------------
+    Parameters
+    ----------
     order : sequence or None
         The classes from the lowest. Without it, `y` must be an ordered categorical or numbers.
 
@@ -211,14 +211,14 @@ class SmoothedCount(Smoothed, MatchingQuantifier):
 class OrdinalACC(SmoothedCount):
     """ACC that favours smooth shares: minimises |Mp − q|² + τ/2 Σ (2p_k − p_(k−1) − p_(k+1))².
 
+    The other parameters are those of `OrdinalQuantifier`.
+
     Parameters
     ----------
     smoothing : float
         τ. Zero gives ACC.
     decomposition : None, "frank-hall" or "tree"
         Take the outputs of the classifiers of `FrankHall` or `OQT`, not of a multiclass one.
-
-    The other parameters are those of `OrdinalQuantifier`.
     """
 
     traits = Traits("ordinal", "label")

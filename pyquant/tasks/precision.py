@@ -67,12 +67,12 @@ class PCAQ(PrecisionCorrected):
     With C₀ the average cost of the predicted positives, Pr their precision at the estimated share
     p, and C the average of all rows, C⁺ = ((1 − p)C₀ − (1 − Pr)C)/(Pr − p).
 
+    The other parameters are those of `CostQuantifier`.
+
     Parameters
     ----------
     policy : "X", "T50" or "MAX"
         Chooses the threshold, as the quantifier of that name does.
-
-    The other parameters are those of `CostQuantifier`.
     """
 
     _: KW_ONLY
@@ -103,6 +103,8 @@ class MSPCAQ(PrecisionCorrected):
 
     Every distinct held-out score with tpr > fpr is a threshold, unless one of three rules drops it.
 
+    The other parameters are those of `CostQuantifier`.
+
     Parameters
     ----------
     min_predicted : int
@@ -111,8 +113,6 @@ class MSPCAQ(PrecisionCorrected):
         How many times wider than the narrowest one a threshold's interval for C⁺ may be.
     min_validation : int
         The fewest held-out rows predicted positive, from which the precision comes.
-
-    The other parameters are those of `CostQuantifier`.
     """
 
     _: KW_ONLY
@@ -162,12 +162,12 @@ class MMAQ(PrecisionCorrected):
     C⁺ is the intercept of the least-squares line C_t/Pr_t = C⁺ + C⁻(1 − Pr_t)/Pr_t over the
     thresholds t, where C_t is the average cost above t and Pr_t the precision there.
 
+    The other parameters are those of `CostQuantifier`.
+
     Parameters
     ----------
     min_predicted : int
         A threshold needs this many target rows with a cost above it.
-
-    The other parameters are those of `CostQuantifier`.
     """
 
     _: KW_ONLY

@@ -77,8 +77,6 @@ class QuaNet(ClassifierQuantifier):
         The most epochs, and how many without improvement end the training.
     device : str or torch.device
 
-    The other parameters are those of `Quantifier`.
-
     Attributes
     ----------
     validation_losses_ : array of shape (epochs run,)
