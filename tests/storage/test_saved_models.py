@@ -95,7 +95,7 @@ def assert_holds_no_feature(path, n_rows):
         array = np.load(io.BytesIO(content)) if member.endswith(".npy") else np.empty(0)
         if array.dtype.kind == "f" and len(array) == n_rows:
             for column in array.reshape(len(array), -1).T:
-                steps = np.diff(np.unique(column[np.isfinite(column)]))
+                steps = np.diff(np.unique(column[np.isfinite(column)].round(12)))
                 if len(steps) > 15:
                     assert not np.allclose(steps / steps.min(), (steps / steps.min()).round())
 
