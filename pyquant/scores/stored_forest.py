@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import RandomForestClassifier
 
 from pyquant._typing import Array, Floats, Matrix
 from pyquant.data.parameters import with_options
@@ -18,6 +17,8 @@ class ForestClassifier(ClassifierMixin, BaseEstimator):
     random_state: int | None = None
 
     def fit(self, X: Matrix, y: Array, sample_weight: Any = None) -> Self:
+        from sklearn.ensemble import RandomForestClassifier  # storage loads this file for any model
+
         grown = RandomForestClassifier(**self.get_params()).fit(X, y, sample_weight)
         self.classes_ = grown.classes_
         self.forest_ = Forest.join([Forest.of_tree(tree, grown.n_classes_) for tree in grown])

@@ -91,7 +91,7 @@ def test_intervals_cover_with_a_small_gold_standard():
 
 
 def test_a_cause_that_the_gold_standard_lacks_keeps_the_tools_share():
-    deaths = pd.concat([deaths_of(2, 2).dropna(), said(C=70)])
+    deaths = pd.concat([deaths_of(2, 2).dropna(), said(C=70)]).drop(columns="cause")
     with pytest.warns(pq.DataWarning, match="No gold-standard death had 'C'"):
         result = correct(deaths_of(5, 5), deaths)
     assert result.params["C"] == pytest.approx(0.2)

@@ -278,7 +278,7 @@ def test_every_choice_of_whos_forms_is_read_alike_by_name_by_label_and_split(yea
     assert by_name.filter(regex="=(private|dk|ref)$").columns.empty
     for name, own in expected.items():
         if "Id10077" <= name < "Id10439" and name != "Id10077_b":
-            for row, choice in own.dropna().str.lower().items():
+            for row, choice in own.dropna().str.lower().str.strip().items():
                 column = name if choice in ("yes", "no") else f"{name}={choice}"
                 if choice in ("dk", "ref"):
                     assert by_name.filter(regex=f"^{name}($|=)").iloc[row].isna().all()
