@@ -34,22 +34,46 @@ def _from_scikit_learn(name: str) -> pd.DataFrame:
 
 
 def load_breast_cancer() -> pd.DataFrame:
-    """569 biopsies, benign or malignant, with 30 measurements (Wolberg, Street and Mangasarian)."""
+    """569 biopsies, benign or malignant, with 30 measurements (Wolberg, Street and Mangasarian).
+
+    Returns
+    -------
+    DataFrame
+        The features, and the class in the column "label".
+    """
     return _from_scikit_learn("breast_cancer")
 
 
 def load_wine() -> pd.DataFrame:
-    """178 wines from three cultivators, with 13 measurements (Forina et al.)."""
+    """178 wines from three cultivators, with 13 measurements (Forina et al.).
+
+    Returns
+    -------
+    DataFrame
+        The features, and the class in the column "label".
+    """
     return _from_scikit_learn("wine")
 
 
 def load_digits() -> pd.DataFrame:
-    """1,797 handwritten digits, with 64 pixels each (Alpaydin and Kaynak)."""
+    """1,797 handwritten digits, with 64 pixels each (Alpaydin and Kaynak).
+
+    Returns
+    -------
+    DataFrame
+        The features, and the class in the column "label".
+    """
     return _from_scikit_learn("digits")
 
 
 def load_election() -> pd.DataFrame:
-    """944 voters for Clinton or Dole, from the 1996 American National Election Studies."""
+    """944 voters for Clinton or Dole, from the 1996 American National Election Studies.
+
+    Returns
+    -------
+    DataFrame
+        The features, and the class in the column "label".
+    """
     from statsmodels.datasets import anes96
 
     table = anes96.load_pandas().data
@@ -62,6 +86,11 @@ def load_health() -> pd.DataFrame:
     """20,190 ratings of own health, poor to excellent, from the RAND Health Insurance Experiment.
 
     The classes are ordered, and the features tell them apart only weakly.
+
+    Returns
+    -------
+    DataFrame
+        The features, and the class in the column "label".
     """
     from statsmodels.datasets import randhie
 
@@ -103,6 +132,11 @@ def make_shifted(
         Further features that tell nothing.
     conditional_shift : float
         Every target row moves this far along the first feature, which breaks label shift.
+
+    Returns
+    -------
+    tuple of DataFrame
+        The training table and the target.
     """
     named = isinstance(shares, dict | pd.Series)
     classes = pd.Index(list(shares.keys())).to_numpy() if named else np.arange(np.size(shares))
@@ -135,6 +169,24 @@ def shifted_split(
 
     The fraction `test_size` of each class is set aside, and the target is the largest sample of
     it with those shares, to the nearest row. No row is used twice.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Labelled rows.
+    shares : dict or sequence
+        The class shares that the target should have.
+    label : str
+        The column of classes.
+    test_size : float
+        The fraction of the rows from which the target is drawn.
+    random_state : int, Generator or None
+        Seeds the random draws.
+
+    Returns
+    -------
+    tuple of DataFrame
+        The training rows and the target.
     """
     table = from_polars(table)
     classes, codes = encode_labels(column_or_values(table, label, "label"), name=label)

@@ -88,6 +88,11 @@ def plan(
         What a labelled row costs, in unlabelled rows.
     classes : class or sequence
         Those whose intervals matter; by default all.
+
+    Returns
+    -------
+    Plan
+        The sizes of the study, with the estimates and intervals that it should give.
     """
     width = check_number("width", width, 0, 1, strict=True)
     alpha = check_number("alpha", alpha, 0, 1, strict=True)

@@ -14,7 +14,8 @@ git ls-files --cached --others --exclude-standard | tar -c --ignore-failed-read 
 cd "$work/project"
 PATH="$work/env/bin:$PATH"
 pip install --quiet uv
+[ "$python" = 3.11 ] || from_source="--no-binary scikit-network"  # it has no wheel for 3.14
 uv pip install --quiet --python "$work/env/bin/python" --resolution "$resolution" --only-binary :all: \
-    --no-binary pyquant-stats --editable '.[test]'
+    --no-binary pyquant-stats ${from_source:-} --editable '.[test]'
 uv pip list --python "$work/env/bin/python" --format freeze | tr '\n' ' '
 pytest -q -n auto --ignore tests/r/live "$@"

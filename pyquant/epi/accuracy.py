@@ -18,6 +18,18 @@ def csmf_accuracy(true: Any, estimate: Any, *, chance_corrected: bool = False) -
     Both are fractions: by cause in a series or dict, in one order in arrays, or a row for each
     sample. `estimate` may be a result. The chance-corrected form is
     (accuracy − 0.632)/(1 − 0.632).
+
+    Parameters
+    ----------
+    true, estimate
+        The true and the estimated cause fractions.
+    chance_corrected : bool
+        Rescale it so that a random guess scores about 0.
+
+    Returns
+    -------
+    float or array
+        1 for a perfect estimate.
     """
     check_choice("chance_corrected", chance_corrected, (True, False))
     accuracy = 1 - metrics.nae(true, estimate)
@@ -29,6 +41,18 @@ def concordance(true: Any, assigned: Any, *, n_causes: int | None = None) -> pd.
 
     `true` and `assigned` hold a cause for each death, in one order. One that was assigned none is
     wrong. K is `n_causes`, by default the number of true causes. The overall figure is the mean.
+
+    Parameters
+    ----------
+    true, assigned : sequence
+        Each death's true cause, and the one that it was given.
+    n_causes : int or None
+        K, the length of the list of causes.
+
+    Returns
+    -------
+    Series
+        The concordance of each true cause.
     """
     if isinstance(true, pd.Series) and isinstance(assigned, pd.Series):
         rows, other = true.index, assigned.index

@@ -45,6 +45,11 @@ def correct_counts(
         The matrix holds rates that are known without error, and sum to one in each true class.
     method : "ACC" or "BayesianCC"
         `options` go to it.
+
+    Returns
+    -------
+    Result
+        The corrected shares.
     """
     check_choice("truth", truth, ("rows", "columns"))
     check_choice("known", known, (True, False))

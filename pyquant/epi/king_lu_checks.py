@@ -35,6 +35,32 @@ def choose_subset_size(
     training fractions, a size that learns nothing could win. `options` go to `KingLu`.
 
     Returns subset_size, mean_squared_error and median csmf_accuracy, the least error first.
+
+    Parameters
+    ----------
+    gold : DataFrame
+        Deaths of known cause, as `read_deaths` gives them.
+    sizes : sequence of int
+        The numbers of symptoms in a subset to try.
+    splits : int
+        How many times the deaths are split.
+    draws : int
+        How many sets of cause fractions each test part is redrawn to.
+    test_size : float
+        The fraction of the deaths in the test part.
+    cause : str
+        The column of `gold` that holds the cause.
+    exclude : column names
+        Columns that are no symptoms.
+    random_state : int, Generator or None
+        Seeds the random draws.
+    **options
+        Passed to `KingLu`.
+
+    Returns
+    -------
+    DataFrame
+        The accuracy at each size.
     """
     features, causes, labels = gold_features(gold, cause, exclude)
     most = min(int((features.nunique() > 1).sum()), MAX_SUBSET_SIZE)
@@ -84,6 +110,28 @@ def biased_symptoms(
 
     Returns symptom, observed, expected, t and p_value, in the order of removal. Pass the symptoms
     as `exclude` to `cause_fractions`.
+
+    Parameters
+    ----------
+    gold : DataFrame
+        Deaths of known cause, as `read_deaths` gives them.
+    deaths : DataFrame
+        The deaths to estimate.
+    alpha : float
+        The level of the test.
+    most : int
+        The most symptoms to report.
+    cause : str
+        The column of `gold` that holds the cause.
+    exclude : column names
+        Columns that are no symptoms.
+    **options
+        Passed to `KingLu`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each such symptom.
     """
     alpha, most = check_number("alpha", alpha, 0, 1, strict=True), check_count("most", most)
     gold, deaths = as_deaths("gold", gold, [cause]), as_deaths("deaths", deaths)

@@ -38,6 +38,20 @@ def simulate_deaths(
     "hospital" has eight causes in equal shares. "community" has two sites with other shares, and
     the same symptoms for each cause, so label shift holds. Both include the true `cause`, and in
     `assigned` the answer of a simulated tool that is often wrong and sometimes undetermined.
+
+    Parameters
+    ----------
+    n_deaths : int
+        The number of rows.
+    setting : "hospital" or "community"
+        These differ in their cause fractions.
+    random_state : int, Generator or None
+        Seeds the random draws.
+
+    Returns
+    -------
+    DataFrame
+        A row for each death, with its cause and symptoms.
     """
     check_choice("setting", setting, FRACTIONS)
     n = check_count("n_deaths", n_deaths, 1, MAX_SIMULATED)

@@ -43,6 +43,30 @@ def validate_resampled(
     Returns a row for each test set, of which the median is reported: split, draw, csmf_accuracy,
     chance_corrected, baseline (the accuracy of repeating the training fractions) and concordance
     (the mean over causes, for the split's test part before it is redrawn).
+
+    Parameters
+    ----------
+    gold : DataFrame
+        Deaths of known cause, as `read_deaths` gives them.
+    method : str, Quantifier or None
+        A name from `list_methods()`, or an unfitted method. None is `Auto`.
+    splits : int
+        How many times the deaths are split.
+    draws : int
+        How many sets of cause fractions each test part is redrawn to.
+    test_size : float
+        The fraction of the deaths in the test part.
+    cause : str
+        The column of `gold` that holds the cause.
+    exclude : column names
+        Columns that are no symptoms.
+    random_state : int, Generator or None
+        Seeds the random draws.
+
+    Returns
+    -------
+    DataFrame
+        How near the estimates came to the true fractions.
     """
     features, causes, labels = gold_features(gold, cause, exclude)
     tables = []
@@ -63,6 +87,24 @@ def validate_sites(
 
     Returns a row for each site: site, deaths, the scores of `validate_resampled`, and coverage (the
     share of causes whose 95% interval holds the site's fraction).
+
+    Parameters
+    ----------
+    gold : DataFrame
+        Deaths of known cause, as `read_deaths` gives them.
+    method : str, Quantifier or None
+        A name from `list_methods()`, or an unfitted method. None is `Auto`.
+    sites : str
+        The column that holds each death's site.
+    cause : str
+        The column of `gold` that holds the cause.
+    exclude : column names
+        Columns that are no symptoms.
+
+    Returns
+    -------
+    DataFrame
+        How near the estimates came at each site.
     """
     site = as_column(sites, as_deaths("gold", gold, [sites])[sites])
     if site.nunique() < 2:

@@ -167,6 +167,20 @@ def compare(X: Any, y: Any, methods: Any = None, **options: Any) -> pd.DataFrame
     """The league table of `evaluate`, whose arguments it takes, with the baseline included.
 
     `league_table` describes the columns.
+
+    Parameters
+    ----------
+    X, y
+        Labelled rows, as `fit` takes them.
+    methods : names or Quantifiers
+        The methods to compare.
+    **options
+        Passed to `evaluate`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each method, the best first.
     """
     metrics = _named_metrics(options.get("metrics", ("ae", "rae")))
     results = evaluate(X, y, methods, **{"baseline": True, **options})

@@ -91,6 +91,20 @@ def league_table(
     `p_value` tests that the method is in truth the best: it is the least one-sided p-value of
     being worse than another, times the number of others. Those above 0.05 form a set that holds
     the best method 95% of the time. With one split it describes only that split.
+
+    Parameters
+    ----------
+    results : DataFrame
+        What `evaluate` returns.
+    metric : str or None
+        The column to rank by.
+    greater_is_better : bool or None
+        For a metric of your own.
+
+    Returns
+    -------
+    DataFrame
+        The methods in order.
     """
     frame, metric = by_sample(results, metric)
     if greater_is_better is None:
@@ -127,6 +141,18 @@ def paired_tests(results: Any, metric: str | None = None) -> pd.DataFrame:
 
     The columns are `method`, `other`, the `difference` of their means, its `std_error`, the
     two-sided `p_value` of a t test, and `p_holm`, which is adjusted for the number of pairs.
+
+    Parameters
+    ----------
+    results : DataFrame
+        What `evaluate` returns.
+    metric : str or None
+        The column to compare.
+
+    Returns
+    -------
+    DataFrame
+        The test of each pair.
     """
     from statsmodels.stats.multitest import multipletests
 

@@ -56,6 +56,11 @@ def read_table(
     skip, skip_after_header, skip_footer : int
         Lines to leave out above the header, just below it, and at the end. By default titles,
         notes and totals are recognised.
+
+    Returns
+    -------
+    DataFrame
+        Numbers, dates and text, each column in its own type.
     """
     options = FileOptions(
         sep=sep,

@@ -110,17 +110,36 @@ class Quantifier(Estimator, Equation):
         """Learn from labelled rows.
 
         Each per-row argument is a sequence, or the name of a column of the frame `X`, which is
-        then no feature. `sample_weight` holds sampling weights, `freq_weights` counts. `groups`
-        goes to a group-aware splitter. `strata` and `clusters` describe a training survey, or
-        `design`, a `SurveyDesign`, does.
-        `validation=(X, y)` or `(X, y, sample_weight)` is a held-out set that takes the place of
-        `cv`. If it has a column that is named above, that column has the same role there.
+        then no feature.
 
-        `features` names the columns of a frame to learn from. By default they are all but those
-        that describe the record: IDs, names, dates, and the label in another coding.
+        Parameters
+        ----------
+        X : table
+            Features, texts or, with `classifier="precomputed"`, a model's outputs.
+        y : sequence or column name
+            Each row's class.
+        sample_weight, freq_weights : sequence or column name
+            Sampling weights, and counts of identical rows.
+        groups : sequence or column name
+            Goes to a group-aware splitter. `Auto` takes them for sites.
+        strata, clusters : sequence or column name
+            The design of a training survey.
+        design : SurveyDesign
+            Its full design, in place of the weights, strata and clusters.
+        validation : (X, y) or (X, y, sample_weight)
+            A held-out set that takes the place of `cv`. If it has a column that another argument
+            names, that column has the same role there.
+        features : column names
+            The columns to learn from. By default they are all but those that describe the record:
+            IDs, names, dates, and the label in another coding.
+        by : sequence, column name, a list of either, or a frame
+            As in `quantify`, which learns each group's error rates from it. In memory, any column
+            of the frame `X` can serve; only those given here are saved with the model.
 
-        `by` is as in `quantify`, which learns each group's error rates from it. In memory, any
-        column of the frame `X` can serve; only those given as `by` are saved with the model.
+        Returns
+        -------
+        self
+            The fitted model.
         """
         with keep_warnings() as raised:
             roles = {"sample_weight": sample_weight, "freq_weights": freq_weights}
@@ -134,7 +153,18 @@ class Quantifier(Estimator, Equation):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The class shares of `X`, in the order of `classes_`."""
+        """The class shares of `X`, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows, with the columns that `fit` had.
+
+        Returns
+        -------
+        array of shape (classes,)
+            The shares. `quantify` gives their errors too.
+        """
         if is_chunked(X):
             self.check_fitted()
             return request_from_chunks(self.fitted_, X, {}, "population", None, None, False)[
@@ -144,7 +174,20 @@ class Quantifier(Estimator, Equation):
         return model.point_estimate(X)
 
     def predict_samples(self, X: Any, samples: Any) -> Floats:
-        """One row of shares for each array of row positions in `samples`. `X` is scored once."""
+        """One row of shares for each array of row positions in `samples`. `X` is scored once.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows, with the columns that `fit` had.
+        samples : sequence of arrays
+            Row positions, from 0.
+
+        Returns
+        -------
+        array of shape (samples, classes)
+            The shares in each sample.
+        """
         X = as_table(X)
         model, batch = self.suited_to(X), Samples.from_positions(samples, X.shape[0], self.n_jobs)
         if (blank := model.fitted_.blank(X)) is not None:
@@ -204,6 +247,11 @@ class Quantifier(Estimator, Equation):
             Resamples for "bootstrap" (default 500) and "refit" (default 100).
         diagnose : bool
             Test whether label shift fits, in each group, and warn if it does not.
+
+        Returns
+        -------
+        Result
+            The shares, with `params`, `bse`, `conf_int()` and `summary()`.
         """
         self.check_fitted()
         check_choice("estimand", estimand, ("population", "sample"))

@@ -56,7 +56,13 @@ def make_method(method: str | Quantifier | None = None, **options: Any) -> Quant
 
 
 def list_methods() -> pd.DataFrame:
-    """Every method, indexed by name, with what it works on and supports."""
+    """Every method, indexed by name, with what it works on and supports.
+
+    Returns
+    -------
+    DataFrame
+        A row for each method.
+    """
     rows = {
         name: {
             "family": method.traits.family,

@@ -71,6 +71,24 @@ def diagonal(
     """The mean estimate at each true share, with a band that holds 80% of the estimates.
 
     `results` come from `evaluate(..., per_class=True)`. Several classes are pooled.
+
+    Parameters
+    ----------
+    results : DataFrame
+        What `evaluate` returns.
+    ax : matplotlib Axes or None
+        Where to draw. None makes a new figure.
+    classes : labels or None
+        Draw only these classes.
+    methods : names or None
+        Draw only these methods.
+    bins : int
+        Ranges of the true share.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
     """
     frame, labels = _of_classes(results, classes)
     ax = axes_for(ax, 6.0, 4.4)
@@ -95,6 +113,24 @@ def bias(
 
     `results` come from `evaluate(..., per_class=True)`. Whiskers reach the 5th and 95th
     percentiles.
+
+    Parameters
+    ----------
+    results : DataFrame
+        What `evaluate` returns.
+    ax : matplotlib Axes or None
+        Where to draw. None makes a new figure.
+    classes : labels or None
+        Draw only these classes.
+    methods : names or None
+        Draw only these methods.
+    bins : int or None
+        Ranges of the true share.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
     """
     frame, labels = _of_classes(results, classes)
     if bins is None:
@@ -134,6 +170,24 @@ def error_by_shift(
     """The mean of `metric`, by default the first, as samples move from the training shares.
 
     `results` come from `evaluate`. The band holds the middle half of the samples.
+
+    Parameters
+    ----------
+    results : DataFrame
+        What `evaluate` returns.
+    ax : matplotlib Axes or None
+        Where to draw. None makes a new figure.
+    metric : str or None
+        The column to draw.
+    methods : names or None
+        Draw only these methods.
+    bins : int
+        Ranges of the shift.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
     """
     from pyquant.evaluation.ranking import by_sample
 

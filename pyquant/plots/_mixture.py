@@ -42,6 +42,11 @@ def mixture(
     on : class, or feature
         Whose score is shown: by default the second of two classes, or else the largest. Methods
         without a classifier show a feature, and those that count show the predicted classes.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
     """
     from pyquant.evaluation.search import Search
     from pyquant.methods.base import Quantifier

@@ -131,6 +131,24 @@ def estimates(
     """A line for each class, with its estimate and interval. Groups differ in colour.
 
     `classes` chooses some classes, and `sort` puts the largest estimate first.
+
+    Parameters
+    ----------
+    result : Result
+        What `quantify` or `estimate` returns.
+    ax : matplotlib Axes or None
+        Where to draw. None makes a new figure.
+    alpha : float
+        One less the level of the intervals: 0.05 gives 95%.
+    classes : labels or None
+        Draw only these classes.
+    sort : bool
+        Order the classes by their estimates.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
     """
     table = _table(result, alpha, classes)
     if sort:
@@ -143,7 +161,24 @@ def estimates(
 def groups(
     result: "Result", ax: "Axes | None" = None, *, alpha: float = 0.05, classes: Any = None
 ) -> "Axes":
-    """A line for each group of `quantify(by=...)`. Of two classes, the second is shown."""
+    """A line for each group of `quantify(by=...)`. Of two classes, the second is shown.
+
+    Parameters
+    ----------
+    result : Result
+        What `quantify` or `estimate` returns.
+    ax : matplotlib Axes or None
+        Where to draw. None makes a new figure.
+    alpha : float
+        One less the level of the intervals: 0.05 gives 95%.
+    classes : labels or None
+        Draw only these classes.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+    """
     table = _table(result, alpha, _second_of_two(result, classes))
     names, class_name = _group_names(result), result.params.index.names[-1]
     rows = table.assign(row=table["group"], series=table["label"])

@@ -24,6 +24,22 @@ def simplex(
 
     `result` is one result for three classes, or a list or dict of them. `true` marks known
     shares.
+
+    Parameters
+    ----------
+    result : Result
+        Of three classes.
+    ax : matplotlib Axes or None
+        Where to draw. None makes a new figure.
+    alpha : float
+        One less the level of the intervals: 0.05 gives 95%.
+    true : shares or None
+        Marked, if given.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
     """
     from pyquant.evaluation._alignment import align_shares
 

@@ -70,12 +70,31 @@ class Result:
         return self._series(np.sqrt(self.uncertainty.covariance.diagonal()), "std_error")
 
     def cov_params(self) -> pd.DataFrame:
-        """Their joint covariance."""
+        """Their joint covariance.
+
+        Returns
+        -------
+        DataFrame
+            A row and a column for each estimate.
+        """
         index = self.index.copy()
         return pd.DataFrame(self.uncertainty.covariance.dense(), index=index, columns=index)
 
     def conf_int(self, alpha: float = 0.05, *, simultaneous: bool = False) -> pd.DataFrame:
-        """Intervals at level 1 − alpha: each on its own, or all at once (by Bonferroni)."""
+        """Intervals at level 1 − alpha: each on its own, or all at once (by Bonferroni).
+
+        Parameters
+        ----------
+        alpha : float
+            One less the level of the intervals: 0.05 gives 95%.
+        simultaneous : bool
+            Whether the level holds for all the intervals together.
+
+        Returns
+        -------
+        DataFrame
+            The lower and the upper end for each estimate.
+        """
         alpha = check_number("alpha", alpha, 0, 1, strict=True)
         low, high = self.uncertainty.intervals.bounds(
             alpha / self._distinct_estimates() if simultaneous else alpha
@@ -94,18 +113,46 @@ class Result:
         return count if np.allclose(totals, 1) and self.estimates.min() >= 0 else None
 
     def variance_parts(self) -> pd.DataFrame:
-        """Each variance, split into what more training rows and more target rows would remove."""
+        """Each variance, split into what more training rows and more target rows would remove.
+
+        Returns
+        -------
+        DataFrame
+            The two parts for each estimate.
+        """
         total = self.uncertainty.covariance.diagonal()
         training = np.minimum(self.uncertainty.training_variance, total)
         parts = {"training": training, "target": total - training}
         return pd.DataFrame(parts, index=self.index.copy())
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A tidy frame: any grouping columns, class, estimate, std_error, conf_low, conf_high."""
+        """A tidy frame: any grouping columns, class, estimate, std_error, conf_low, conf_high.
+
+        Parameters
+        ----------
+        alpha : float
+            One less the level of the intervals: 0.05 gives 95%.
+
+        Returns
+        -------
+        DataFrame
+            A row for each estimate.
+        """
         return pd.concat([self.params, self.bse, self.conf_int(alpha)], axis=1).reset_index()
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        """The estimates as a printable table, with what their errors count and any warnings."""
+        """The estimates as a printable table, with what their errors count and any warnings.
+
+        Parameters
+        ----------
+        alpha : float
+            One less the level of the intervals: 0.05 gives 95%.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and has `as_html()` and `as_latex()`.
+        """
         frame, n_labels = self.summary_frame(alpha), self.index.nlevels
         labels = frame.iloc[:, :n_labels].astype(object).map(str)
         table = pd.concat([labels, frame.iloc[:, n_labels:].map("{:.4f}".format)], axis=1)
@@ -133,6 +180,18 @@ class Result:
         """The whole result as versioned JSON, with a table at level 1 − alpha for other programs.
 
         It is also written to `path`, if given.
+
+        Parameters
+        ----------
+        path : path or None
+            A file to write too.
+        alpha : float
+            One less the level of the intervals: 0.05 gives 95%.
+
+        Returns
+        -------
+        str
+            The JSON text, which `from_json` reads.
         """
         from pyquant.storage.results import to_json
 
@@ -146,7 +205,18 @@ class Result:
         return from_json(source)
 
     def combine(self, sums: Any) -> "Result":
-        """Add classes together, as `{"new class": ["a", "b"]}`. The others stay as they are."""
+        """Add classes together, as `{"new class": ["a", "b"]}`. The others stay as they are.
+
+        Parameters
+        ----------
+        sums : dict
+            The classes that make up each new one.
+
+        Returns
+        -------
+        Result
+            The shares of the new classes and the others.
+        """
         index, matrix = selections.sums_of_classes(self.index, sums)
         training = self.training_shares
         if training is not None:
@@ -236,6 +306,11 @@ class Result:
             Compare each group with the one before it, as for periods.
         correction : None, "bonferroni", "holm", "sidak", "fdr_bh" or "fdr_by"
             Adjusts the p-values for their number.
+
+        Returns
+        -------
+        Comparison
+            The differences, with intervals and p-values.
         """
         pairs = selections.pairs_of_groups(self.index, along, reference, consecutive, "-")
         return self._compare("Differences", pairs[0], pairs[1] - pairs[2], 0, correction)
@@ -251,6 +326,16 @@ class Result:
         """Ratios between groups, with Fieller's intervals. The parameters are `difference`'s.
 
         An interval has no upper end when the divisor could be zero.
+
+        Parameters
+        ----------
+        reference, along, consecutive, correction
+            As in `difference`.
+
+        Returns
+        -------
+        Comparison
+            The ratios, with intervals and p-values.
         """
         if self.estimates.min() < 0:
             raise ValueError("Ratios need estimates that are not negative.")
@@ -270,12 +355,39 @@ class Result:
         from `params.index`, a dict of those by name, or statsmodels' strings: "a = 2 * b", with
         "group:class" for groups and brackets round a label that starts with no letter, as in
         "[1] = 0.3". `correction` is as in `difference`.
+
+        Parameters
+        ----------
+        contrasts : str, dict, array or DataFrame
+            The linear combinations.
+        value : float or sequence
+            What each equals under the hypothesis.
+        correction : str or None
+            The adjustment of the p-values for multiple tests, as in `difference`.
+
+        Returns
+        -------
+        Comparison
+            The combinations, with intervals and p-values.
         """
         index, matrix, value = selections.read_hypotheses(self.index, contrasts, value)
         return self._compare("Contrasts", index, matrix, value, correction)
 
     def wald_test(self, contrasts: Any = None, value: Any = 0) -> JointTest:
-        """Test all of `t_test`'s contrasts at once; by default, that all groups are alike."""
+        """Test all of `t_test`'s contrasts at once; by default, that all groups are alike.
+
+        Parameters
+        ----------
+        contrasts : str, dict, array or DataFrame
+            The linear combinations, in any of the forms that `t_test` describes.
+        value : float or sequence
+            What each equals under the hypothesis.
+
+        Returns
+        -------
+        JointTest
+            Its `statistic`, `df` and `pvalue`.
+        """
         if contrasts is None:
             hypothesis, matrix = "all groups are alike", selections.against_first(self.index)
             names = pd.Index(range(len(matrix)))
@@ -292,7 +404,13 @@ class Result:
         )
 
     def shift_test(self) -> JointTest:
-        """Test that the shares, in every group, are those of the training rows' population."""
+        """Test that the shares, in every group, are those of the training rows' population.
+
+        Returns
+        -------
+        JointTest
+            Its `statistic`, `df` and `pvalue`.
+        """
         if self.training_shares is None:
             raise ValueError(
                 "shift_test needs class shares from a method that corrects its count, and not from "
@@ -310,7 +428,18 @@ class Result:
         )
 
     def joint_region(self, alpha: float = 0.05) -> Region:
-        """An ellipsoid on the simplex that holds all the shares with probability 1 − alpha."""
+        """An ellipsoid on the simplex that holds all the shares with probability 1 − alpha.
+
+        Parameters
+        ----------
+        alpha : float
+            One less the level of the intervals: 0.05 gives 95%.
+
+        Returns
+        -------
+        Region
+            Its `contains(shares)` says whether it holds given shares.
+        """
         alpha = check_number("alpha", alpha, 0, 1, strict=True)
         if not (self._n_classes() or 0) > 1:
             raise ValueError("joint_region needs the shares of two or more classes.")

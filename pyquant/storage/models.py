@@ -70,6 +70,11 @@ def load(path: str | os.PathLike[str], *, trusted: str | Collection[str] = ()) -
     trusted : names of types
         For a method or a classifier of your own: types in it that pyquant and skops do not vouch
         for, and you do. The error lists them.
+
+    Returns
+    -------
+    estimator
+        The fitted estimator, of the class that was saved.
     """
     with Path(path).expanduser().open("rb") as file:
         try:

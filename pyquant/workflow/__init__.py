@@ -110,6 +110,11 @@ def estimate(
         50 MB or more, if the method can stream.
     pool, common_rates, estimand, cov_type, replicates
         As in `Quantifier.quantify`.
+
+    Returns
+    -------
+    Result
+        The shares, with `params`, `bse`, `conf_int()` and `summary()`.
     """
     training = TrainingColumns(
         label=label,
