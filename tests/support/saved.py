@@ -16,6 +16,7 @@ import pyquant as pq
 from pyquant import epi, matching, neural, planning, tasks
 from pyquant.evaluation import metrics
 from pyquant.io.files import read_table
+from pyquant.scores.linear import set_inverse_penalty
 from support.cases import Case, all_cases
 from support.tables import CAUSES, deaths
 
@@ -57,7 +58,9 @@ FORMS = {
 
 
 def _frozen(X, y):
-    return pq.PACC(FrozenEstimator(LogisticRegression(C=0.5).fit(X, y)))
+    classifier = LogisticRegression()
+    set_inverse_penalty(classifier, 0.5)  # scikit-learn has two names for it
+    return pq.PACC(FrozenEstimator(classifier.fit(X, y)))
 
 
 # name: (the form of X, a function of X and y that gives the unfitted model, arguments of fit)
