@@ -55,11 +55,13 @@ def mixture(
         raise ValueError(f"model must be a fitted quantifier, not {type(model).__name__}.")
     model.check_fitted()
     model, X = model.best_estimator_ if isinstance(model, Search) else model, as_table(X)
-    data, design = model.fitted_.validation, Target.build(X, weights, freq_weights).design
+    model = model.suited_to(X)
+    X, whole = Target.build(X, weights, freq_weights).without(X, model.fitted_.blank(X))
+    data, design = model.fitted_.validation, whole.design
     if data.X is None:
         raise ValueError("This plot needs held-out outputs, so cv cannot be None.")
     scores = model.fitted_.scorer(X)
-    shares = model.solve(model.embed(scores), design.as_sample(), None)[0]
+    shares = model.estimate_groups(model.embed(scores), whole)[0]
     name, column = _column(model, shares, on)
     if column is None:
         held_out, target, edges = data.X, scores, np.arange(data.n_classes + 1) - 0.5
