@@ -24,35 +24,42 @@ plugins:
             heading_level: 3
 nav:
   - Start: index.md
-  - Estimating:
-      - audit.md
-      - methods.md
-      - auto.md
-      - inference.md
+  - Tutorials:
+      - An audit: audit.md
+      - A correction: correction.md
+      - Screening tests: screening.md
+      - verbal-autopsy.md
       - groups.md
       - logit.md
       - surveys.md
-      - planning.md
-      - evaluation.md
+  - Using it:
+      - inference.md
       - plots.md
-      - composing.md
-      - neural.md
-  - Epidemiology: [verbal-autopsy.md, screening.md]
-  - Other tasks: [ordinal.md, cost.md, regression.md, network.md]
-  - Working with it:
+      - planning.md
       - r.md
       - command-line.md
       - files.md
       - saving.md
       - large-data.md
+  - Methods:
+      - Choosing one: methods.md
+      - Auto, the default: auto.md
+      - Comparing them: evaluation.md
+      - composing.md
+      - Neural networks: neural.md
       - quapy.md
+  - Other tasks: [ordinal.md, cost.md, regression.md, network.md]
   - Measured figures:
-      - figures/audit.md
-      - figures/auto.md
-      - figures/groups.md
-      - figures/methods.md
-      - figures/network.md
-      - figures/surveys.md
-      - figures/verbal-autopsy.md
+      - Overview: figures/index.md
+      - Audits: figures/audit.md
+      - Auto: figures/auto.md
+      - Intervals: figures/intervals.md
+      - Methods: figures/methods.md
+      - Groups: figures/groups.md
+      - Surveys: figures/surveys.md
+      - Verbal autopsy: figures/verbal-autopsy.md
+      - Screening and planning: figures/screening.md
+      - Other tasks: figures/tasks.md
+      - Networks: figures/network.md
       - performance.md
   - Reference: [reference.md, limits.md, formats.md]

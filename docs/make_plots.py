@@ -10,14 +10,18 @@ from PIL import Image
 
 DOCS = Path(__file__).parent
 BLOCK = re.compile(
-    r"^```python\n(.*?)^```\n(?:\n!\[[^\]]*\]\(([^)]+)\))?", re.DOTALL | re.MULTILINE
+    r"^```python\n(.*?)^```\n(?:\n```text\n.*?^```\n)?(?:\n!\[[^\]]*\]\(([^)]+)\))?",
+    re.DOTALL | re.MULTILINE,
 )
 
 
 def main() -> None:
     plt.switch_backend("agg")
-    for page in sys.argv[1:] or ("plots.md", "audit.md", "verbal-autopsy.md"):
-        draw(DOCS / page)
+    illustrated = [
+        page.name for page in DOCS.glob("*.md") if "](images/" in page.read_text("utf-8")
+    ]
+    for name in sys.argv[1:] or illustrated:
+        draw(DOCS / name)
 
 
 def draw(page: Path) -> None:
