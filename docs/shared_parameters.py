@@ -1,27 +1,13 @@
-"""A griffe extension: a class's reference lists all its parameters, wherever they are described."""
+"""A griffe extension: the reference shows constructors and docstrings as they are on import."""
 
 import inspect
 import pkgutil
-import re
 
 import griffe
 
 import pyquant as pq
 
 METHODS = ("fit", "quantify", "predict", "predict_samples")
-SECTION = re.compile(r"^Parameters\n-+\n(.*?)(?=^\w[\w ]*\n-{4,}$|\Z)", re.DOTALL | re.MULTILINE)
-ENTRY = re.compile(r"^(\S.*?)( : .*)?\n((?:[ \t].*\n?|\n)*)", re.MULTILINE)
-LATER = re.compile(r"^\w[\w ]*\n-{4,}$|\Z", re.MULTILINE)
-
-
-def described(home: type) -> dict[str, tuple[str, str]]:
-    """Each parameter's type and text in the docstring of this very class."""
-    section = SECTION.search(inspect.cleandoc(vars(home).get("__doc__") or "") + "\n")
-    return {
-        name.strip(): (kind, text.rstrip())
-        for names, kind, text in ENTRY.findall(section[1] if section else "")
-        for name in names.split(",")
-    }
 
 
 def declare_options(cls: griffe.Class, home: type) -> None:
@@ -45,23 +31,15 @@ class SharedParameters(griffe.Extension):
         if cls.docstring is None or cls.parent.is_class or "._" in cls.path:
             return
         home = pkgutil.resolve_name(cls.path)
-        if not hasattr(home, "get_params"):
+        if "_written_doc" not in vars(home):
             return
         declare_options(cls, home)
-        known: dict[str, tuple[str, str]] = {}
-        for source in (*home.__mro__, pq.Quantifier, pq.Composite, pq.ACC):
-            for name, (kind, text) in described(source).items():
-                if text and name not in known:
-                    known[name] = kind, text
-        entries = [
-            f"{name}{known[name][0]}\n{known[name][1]}\n"
-            for name in inspect.signature(home).parameters
-            if name in known
-        ]
-        rest = SECTION.sub("", cls.docstring.value + "\n")
-        at = LATER.search(rest).start()
-        listed = "".join(["\nParameters\n----------\n", *entries, "\n"]) if entries else ""
+        text = home.__doc__
         if issubclass(home, pq.Quantifier) and home is not pq.Quantifier:
-            links = (f"[`{name}`][pyquant.Quantifier.{name}]" for name in METHODS)
-            listed = f"\nMethods: {', '.join(links)}.\n{listed}"
-        cls.docstring.value = rest[:at] + listed + rest[at:]
+            links = ", ".join(f"[`{name}`][pyquant.Quantifier.{name}]" for name in METHODS)
+            text = text.replace("\nParameters\n-", f"\nMethods: {links}.\n\nParameters\n-", 1)
+        cls.docstring.value = text
+
+    def on_function_instance(self, *, func: griffe.Function, **_: object) -> None:
+        if func.docstring and func.parent.path == "pyquant.evaluation.metrics":
+            func.docstring.value = inspect.getdoc(pkgutil.resolve_name(func.path))

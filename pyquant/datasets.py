@@ -126,12 +126,16 @@ def make_shifted(
         Of the target's population. Unnamed classes are 0, 1, ...
     train_shares : sequence or dict
         Equal by default.
+    n_train, n_target : int
+        The rows of each table.
     separation : float
         Class k has unit variance, and this mean on feature k.
     n_noise : int
         Further features that tell nothing.
     conditional_shift : float
         Every target row moves this far along the first feature, which breaks label shift.
+    random_state : int, Generator or None
+        Seeds the draws.
 
     Returns
     -------

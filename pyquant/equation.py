@@ -24,8 +24,12 @@ FEATURE_SOURCES = ("features", "raw-features")
 class Traits:
     """What a method needs and supports. A class that declares its own is a registered method.
 
-    Attributes
+    Parameters
     ----------
+    family : str
+        The heading under which `list_methods()` shows it.
+    multiclass : bool
+        Whether it takes more than two classes.
     source : str
         What it works on: a classifier's "label", "probability" or "decision" outputs, the
         "features" standardised, or the "raw-features" with NaN where missing.
@@ -54,6 +58,13 @@ class Moments:
 
     At the true shares p, the target's mean of these features equals the p-weighted mean of the
     classes' means, whatever the classifier's calibration. A common offset does not matter.
+
+    Parameters
+    ----------
+    training : array of shape (validation rows, classes)
+        The features of the held-out labelled rows.
+    target : array of shape (target rows, classes)
+        Those of the target's rows.
     """
 
     training: Matrix  # arrays, or `LazyRows` where those would be large

@@ -73,6 +73,8 @@ def plan(
 
     Parameters
     ----------
+    width : float
+        The greatest width of an interval: 0.1 is ±5 points.
     model, shares
         A fitted quantifier, whose classifier is taken to stay as good as it is, and a guess of the
         target's shares (by default the training shares).
@@ -88,11 +90,20 @@ def plan(
         What a labelled row costs, in unlabelled rows.
     classes : class or sequence
         Those whose intervals matter; by default all.
+    alpha : float
+        One less the level of the intervals: 0.05 gives 95%.
 
     Returns
     -------
     Plan
         The sizes of the study, with the estimates and intervals that it should give.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> study = pq.plan(0.1, sensitivity=0.9, specificity=0.95, prevalence=0.2)
+    >>> study.labelled.to_dict(), study.unlabelled
+    ({'negative': 252, 'positive': 87}, 602)
     """
     width = check_number("width", width, 0, 1, strict=True)
     alpha = check_number("alpha", alpha, 0, 1, strict=True)

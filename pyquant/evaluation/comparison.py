@@ -105,9 +105,10 @@ def evaluate(
 
     Returns
     -------
-    A frame with a row for each method and sample: `method`, `split`, `sample`, any `group`,
-    `size`, `shift` (the AE of the training shares), the metrics, `coverage`, `width`,
-    `interval_score`, `test_ratio` (test rows per training row) and `failure`.
+    DataFrame
+        A row for each method and sample: `method`, `split`, `sample`, any `group`, `size`, `shift`
+        (the AE of the training shares), the metrics, `coverage`, `width`, `interval_score`,
+        `test_ratio` (test rows per training row) and `failure`.
     """
     seed, chosen = as_seed(random_state), _named_metrics(metrics)
     prefit = isinstance(cv, str) and cv == "prefit"
@@ -181,6 +182,14 @@ def compare(X: Any, y: Any, methods: Any = None, **options: Any) -> pd.DataFrame
     -------
     DataFrame
         A row for each method, the best first.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, _ = pq.datasets.make_shifted([0.8, 0.2])
+    >>> table = pq.evaluation.compare(training, "label", ["CC", "PACC"], n_samples=20, intervals=0)
+    >>> table["method"].tolist()
+    ['PACC', 'CC', 'training shares']
     """
     metrics = _named_metrics(options.get("metrics", ("ae", "rae")))
     results = evaluate(X, y, methods, **{"baseline": True, **options})

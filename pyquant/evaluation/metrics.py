@@ -1,12 +1,13 @@
-"""Errors of estimated shares, intervals, means and distributions (review §4).
+"""Errors of estimated shares, intervals, means and distributions.
 
 `true` and `estimate` hold one sample's shares, of shape (classes,), or many, of shape (samples,
 classes). The answer is a number for each sample. Series, frames, dicts and results are aligned by
 class, and a class that one side leaves out has a share of zero there. Where order matters it is
 that of the categories, else that of the numbers, else that of `estimate`.
 
-Metrics that divide by a share smooth both sides by eq. 23, (p + ε)/(1 + Kε), with ε given as `eps`
-or as 1/(2 `sample_size`). With neither they do not smooth, and refuse to divide by zero.
+Metrics that divide by a share smooth both sides to (p + ε)/(1 + Kε), with ε given as `eps` or as
+1/(2 `sample_size`) (Gao and Sebastiani 2016). With neither they do not smooth, and refuse to divide
+by zero.
 """
 
 import inspect
@@ -21,6 +22,7 @@ from scipy.special import rel_entr
 
 from pyquant._typing import Array, Floats
 from pyquant.data.checks import check_count, check_number, listing
+from pyquant.data.parameters import parameters_from
 from pyquant.evaluation._alignment import Aligned, align, align_shares, as_numbers
 
 __all__ = [
@@ -56,6 +58,25 @@ __all__ = [
 ]
 
 BOUND_TOLERANCE = 1e-9  # a bound that is zero but for rounding still holds a share of zero
+
+_metric = parameters_from(
+    """
+    Parameters
+    ----------
+    true, estimate : array, Series, DataFrame, dict or Result
+        One sample's shares, or a row for each sample. Labelled ones are aligned by class.
+    sample_size : int, one for each sample, or None
+        Smooths both sides to (p + ε)/(1 + Kε), with ε = 1/(2 `sample_size`).
+    eps : float, one for each sample, or None
+        ε itself, in place of `sample_size`.
+    positive : class or None
+        Its label, or its position where nothing is labelled. Of two classes, the second by default.
+    low, high : array, Series, DataFrame or dict
+        The ends of each class's interval, for one sample or with a row for each.
+    true_values, estimated_values : vector, or one for each sample
+        Numeric outcomes.
+    """
+)
 
 
 def _pair(true: Any, estimate: Any) -> tuple[Aligned, Floats, Floats]:
@@ -118,99 +139,276 @@ def _scaled_errors(p: Floats, q: Floats) -> Floats:
     return abs(q - p) / np.maximum(p, 1 - p)
 
 
+@_metric
 def bias(true: Any, estimate: Any) -> Any:
-    """p̂ − p for each class, in the shape of the inputs (eq. 12)."""
+    """p̂ − p for each class, in the shape of the inputs.
+
+    Returns
+    -------
+    array, Series or DataFrame
+        Above 0 for an overestimate.
+
+    References
+    ----------
+    Forman (2005). Counting positives accurately despite inaccurate classification. European
+    Conference on Machine Learning.
+    """
     aligned, p, q = _pair(true, estimate)
     return aligned.per_class(q - p)
 
 
+@_metric
 def log_ratio(true: Any, estimate: Any, *, sample_size: Any = None, eps: Any = None) -> Any:
-    """ln(p̂/p) for each class, in the shape of the inputs."""
+    """ln(p̂/p) for each class, in the shape of the inputs.
+
+    Returns
+    -------
+    array, Series or DataFrame
+        Above 0 for an overestimate.
+
+    References
+    ----------
+    Tofallis (2014). A better measure of relative prediction accuracy for model selection and model
+    estimation. Journal of the Operational Research Society 66(8).
+    """
     aligned, p, q = _smoothed(true, estimate, sample_size, eps)
     return aligned.per_class(np.log(_divisor("estimate", q) / _divisor("true", p)))
 
 
+@_metric
 def ae(true: Any, estimate: Any) -> Any:
-    """Absolute error: the mean over classes of |p̂ − p| (eq. 20)."""
+    """Absolute error: the mean over classes of |p̂ − p|.
+
+    Returns
+    -------
+    float, or one for each sample
+        0 is the best.
+
+    Examples
+    --------
+    >>> from pyquant.evaluation import metrics
+    >>> metrics.ae({"a": 0.75, "b": 0.25}, {"b": 0.5, "a": 0.5})
+    0.25
+    """
     aligned, p, q = _pair(true, estimate)
     return aligned.per_sample(abs(q - p).mean(axis=-1))
 
 
+@_metric
 def se(true: Any, estimate: Any) -> Any:
-    """Squared error: the mean over classes of (p̂ − p)²."""
+    """Squared error: the mean over classes of (p̂ − p)².
+
+    Returns
+    -------
+    float, or one for each sample
+        0 is the best.
+    """
     aligned, p, q = _pair(true, estimate)
     return aligned.per_sample(((q - p) ** 2).mean(axis=-1))
 
 
+@_metric
 def nae(true: Any, estimate: Any) -> Any:
-    """Absolute error over its largest possible value, from 0 to 1 (eq. 21)."""
+    """Absolute error over its largest possible value, from 0 to 1.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+
+    References
+    ----------
+    Gao and Sebastiani (2016). From classification to quantification in tweet sentiment analysis.
+    Social Network Analysis and Mining 6(1).
+    """
     aligned, p, q = _pair(true, estimate)
     return aligned.per_sample(abs(q - p).sum(axis=-1) / (2 * (1 - p.min(axis=-1))))
 
 
+@_metric
 def rae(true: Any, estimate: Any, *, sample_size: Any = None, eps: Any = None) -> Any:
-    """Relative absolute error: the mean over classes of |p̂ − p|/p (eq. 22)."""
+    """Relative absolute error: the mean over classes of |p̂ − p|/p.
+
+    Returns
+    -------
+    float, or one for each sample
+        0 is the best.
+
+    References
+    ----------
+    Gao and Sebastiani (2016). From classification to quantification in tweet sentiment analysis.
+    Social Network Analysis and Mining 6(1).
+    """
     aligned, p, q = _smoothed(true, estimate, sample_size, eps)
     return aligned.per_sample((abs(q - p) / _divisor("true", p)).mean(axis=-1))
 
 
+@_metric
 def nrae(true: Any, estimate: Any, *, sample_size: Any = None, eps: Any = None) -> Any:
-    """Relative absolute error over its largest possible value, from 0 to 1 (eq. 24)."""
+    """Relative absolute error over its largest possible value, from 0 to 1.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+
+    References
+    ----------
+    Gao and Sebastiani (2016). From classification to quantification in tweet sentiment analysis.
+    Social Network Analysis and Mining 6(1).
+    """
     aligned, p, q = _smoothed(true, estimate, sample_size, eps)
     errors, least = abs(q - p) / _divisor("true", p), p.min(axis=-1)
     return aligned.per_sample(errors.sum(axis=-1) / (p.shape[-1] - 1 + (1 - least) / least))
 
 
+@_metric
 def sape(true: Any, estimate: Any) -> Any:
-    """Symmetric absolute percentage error: the mean of |p̂ − p|/(p̂ + p), where 0/0 is 0."""
+    """Symmetric absolute percentage error: the mean of |p̂ − p|/(p̂ + p), where 0/0 is 0.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+
+    References
+    ----------
+    Armstrong (1978). Long-range Forecasting: From Crystal Ball to Computer. Wiley.
+    """
     aligned, p, q = _pair(true, estimate)
     return aligned.per_sample(_symmetric_errors(p, q).mean(axis=-1))
 
 
+@_metric
 def nas(true: Any, estimate: Any) -> Any:
-    """Normalised absolute score: the mean over classes of eq. 17. The best is 1."""
+    """Normalised absolute score: the mean over classes of `positive_nas`. The best is 1.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0 to 1, the best.
+
+    References
+    ----------
+    Barranquero, Díez and del Coz (2015). Quantification-oriented learning based on reliable
+    classifiers. Pattern Recognition 48(2).
+    """
     aligned, p, q = _pair(true, estimate)
     return aligned.per_sample(1 - _scaled_errors(p, q).mean(axis=-1))
 
 
+@_metric
 def nss(true: Any, estimate: Any) -> Any:
-    """Normalised squared score: the mean over classes of eq. 18. The best is 1."""
+    """Normalised squared score: the mean over classes of `positive_nss`. The best is 1.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0 to 1, the best.
+
+    References
+    ----------
+    Barranquero, Díez and del Coz (2015). Quantification-oriented learning based on reliable
+    classifiers. Pattern Recognition 48(2).
+    """
     aligned, p, q = _pair(true, estimate)
     return aligned.per_sample(1 - (_scaled_errors(p, q) ** 2).mean(axis=-1))
 
 
+@_metric
 def kld(true: Any, estimate: Any, *, sample_size: Any = None, eps: Any = None) -> Any:
-    """Kullback-Leibler divergence, Σ p ln(p/p̂) (eq. 19)."""
+    """Kullback-Leibler divergence, Σ p ln(p/p̂).
+
+    Returns
+    -------
+    float, or one for each sample
+        0 is the best.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
+    """
     aligned, p, q = _smoothed(true, estimate, sample_size, eps)
     _divisor("estimate", q[p > 0])
     return aligned.per_sample(rel_entr(p, q).sum(axis=-1))
 
 
+@_metric
 def nkld(true: Any, estimate: Any, *, sample_size: Any = None, eps: Any = None) -> Any:
-    """2 e^KLD/(1 + e^KLD) − 1 (eq. 11), which is 0 at best and tends to 1."""
+    """2 e^KLD/(1 + e^KLD) − 1, which is 0 at best and tends to 1.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+
+    References
+    ----------
+    Gao and Sebastiani (2016). From classification to quantification in tweet sentiment analysis.
+    Social Network Analysis and Mining 6(1).
+    """
     return np.tanh(kld(true, estimate, sample_size=sample_size, eps=eps) / 2)
 
 
+@_metric
 def bray_curtis(true: Any, estimate: Any) -> Any:
-    """Bray-Curtis dissimilarity, Σ|p̂ − p| / Σ(p̂ + p) (eq. 25)."""
+    """Bray-Curtis dissimilarity, Σ|p̂ − p| / Σ(p̂ + p).
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+
+    References
+    ----------
+    Bray and Curtis (1957). An ordination of the upland forest communities of southern Wisconsin.
+    Ecological Monographs 27(4).
+    """
     aligned, p, q = _pair(true, estimate)
     return aligned.per_sample(abs(q - p).sum(axis=-1) / (p + q).sum(axis=-1))
 
 
+@_metric
 def emd(true: Any, estimate: Any) -> Any:
-    """Earth mover's distance between ordered classes, one step apart (eq. 26)."""
+    """Earth mover's distance between ordered classes, one step apart.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to K − 1.
+
+    References
+    ----------
+    Rubner, Tomasi and Guibas (2000). The earth mover's distance as a metric for image retrieval.
+    International Journal of Computer Vision 40(2).
+
+    Da San Martino, Gao and Sebastiani (2016). Ordinal text quantification. ACM SIGIR Conference on
+    Research and Development in Information Retrieval.
+    """
     aligned, gaps = _cumulative_gaps(true, estimate)
     return aligned.per_sample(gaps.sum(axis=-1))
 
 
+@_metric
 def nemd(true: Any, estimate: Any) -> Any:
-    """`emd` over K − 1, from 0 to 1: the normalised match distance."""
+    """`emd` over K − 1, from 0 to 1: the normalised match distance.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+
+    References
+    ----------
+    Rubner, Tomasi and Guibas (2000). The earth mover's distance as a metric for image retrieval.
+    International Journal of Computer Vision 40(2).
+    """
     aligned, gaps = _cumulative_gaps(true, estimate)
     return aligned.per_sample(gaps.mean(axis=-1))
 
 
-# The share of one class. `positive` is its label, or its position where nothing is labelled; with
-# two classes it defaults to the second.
+# The share of one class.
 
 
 def _positive(pair: tuple[Aligned, Floats, Floats], label: Any) -> tuple[Aligned, Floats, Floats]:
@@ -230,44 +428,117 @@ def _positive(pair: tuple[Aligned, Floats, Floats], label: Any) -> tuple[Aligned
     return aligned, p[..., column], q[..., column]
 
 
+@_metric
 def positive_bias(true: Any, estimate: Any, *, positive: Any = None) -> Any:
-    """p̂ − p for the positive class (eq. 12)."""
+    """p̂ − p for the positive class.
+
+    Returns
+    -------
+    float, or one for each sample
+        Above 0 for an overestimate.
+
+    References
+    ----------
+    Forman (2005). Counting positives accurately despite inaccurate classification. European
+    Conference on Machine Learning.
+    """
     aligned, p, q = _positive(_pair(true, estimate), positive)
     return aligned.per_sample(q - p)
 
 
+@_metric
 def positive_ae(true: Any, estimate: Any, *, positive: Any = None) -> Any:
-    """|p̂ − p| for the positive class (eq. 13)."""
+    """|p̂ − p| for the positive class.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+    """
     return abs(positive_bias(true, estimate, positive=positive))
 
 
+@_metric
 def positive_se(true: Any, estimate: Any, *, positive: Any = None) -> Any:
-    """(p̂ − p)² for the positive class (eq. 14)."""
+    """(p̂ − p)² for the positive class.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+    """
     return positive_bias(true, estimate, positive=positive) ** 2
 
 
+@_metric
 def positive_rae(
     true: Any, estimate: Any, *, positive: Any = None, sample_size: Any = None, eps: Any = None
 ) -> Any:
-    """|p̂ − p|/p for the positive class (eq. 15)."""
+    """|p̂ − p|/p for the positive class.
+
+    Returns
+    -------
+    float, or one for each sample
+        0 is the best.
+
+    References
+    ----------
+    Gao and Sebastiani (2016). From classification to quantification in tweet sentiment analysis.
+    Social Network Analysis and Mining 6(1).
+    """
     aligned, p, q = _positive(_smoothed(true, estimate, sample_size, eps), positive)
     return aligned.per_sample(abs(q - p) / _divisor("true", p))
 
 
+@_metric
 def positive_sape(true: Any, estimate: Any, *, positive: Any = None) -> Any:
-    """|p̂ − p|/(p̂ + p) for the positive class (eq. 16), where 0/0 is 0."""
+    """|p̂ − p|/(p̂ + p) for the positive class, where 0/0 is 0.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+
+    References
+    ----------
+    Armstrong (1978). Long-range Forecasting: From Crystal Ball to Computer. Wiley.
+    """
     aligned, p, q = _positive(_pair(true, estimate), positive)
     return aligned.per_sample(_symmetric_errors(p, q))
 
 
+@_metric
 def positive_nas(true: Any, estimate: Any, *, positive: Any = None) -> Any:
-    """1 − |p̂ − p|/max(p, 1 − p) for the positive class (eq. 17)."""
+    """1 − |p̂ − p|/max(p, 1 − p) for the positive class.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0 to 1, the best.
+
+    References
+    ----------
+    Barranquero, Díez and del Coz (2015). Quantification-oriented learning based on reliable
+    classifiers. Pattern Recognition 48(2).
+    """
     aligned, p, q = _positive(_pair(true, estimate), positive)
     return aligned.per_sample(1 - _scaled_errors(p, q))
 
 
+@_metric
 def positive_nss(true: Any, estimate: Any, *, positive: Any = None) -> Any:
-    """1 − ((p̂ − p)/max(p, 1 − p))² for the positive class (eq. 18)."""
+    """1 − ((p̂ − p)/max(p, 1 − p))² for the positive class.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0 to 1, the best.
+
+    References
+    ----------
+    Barranquero, Díez and del Coz (2015). Quantification-oriented learning based on reliable
+    classifiers. Pattern Recognition 48(2).
+    """
     aligned, p, q = _positive(_pair(true, estimate), positive)
     return aligned.per_sample(1 - _scaled_errors(p, q) ** 2)
 
@@ -282,22 +553,60 @@ def _intervals(**given: Any) -> Aligned:
     return aligned
 
 
+@_metric
 def coverage(true: Any, low: Any, high: Any) -> Any:
-    """The fraction of the intervals that hold the true value."""
+    """The fraction of the intervals that hold the true value.
+
+    Parameters
+    ----------
+    true : array, Series, DataFrame or dict
+        The true values, in the shape of `low`.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0 to 1.
+    """
     aligned = _intervals(true=true, low=low, high=high)
     p, low, high = aligned.arrays
     held = (low - BOUND_TOLERANCE <= p) & (p <= high + BOUND_TOLERANCE)
     return aligned.per_sample(held.mean(axis=-1))
 
 
+@_metric
 def interval_width(low: Any, high: Any) -> Any:
-    """The mean width of the intervals."""
+    """The mean width of the intervals.
+
+    Returns
+    -------
+    float, or one for each sample
+        The mean over classes.
+    """
     aligned = _intervals(low=low, high=high)
     return aligned.per_sample((aligned.arrays[1] - aligned.arrays[0]).mean(axis=-1))
 
 
+@_metric
 def interval_score(true: Any, low: Any, high: Any, *, alpha: float = 0.05) -> Any:
-    """The width of intervals at level 1 − alpha, plus 2/alpha times the distance of any miss."""
+    """The width of intervals at level 1 − alpha, plus 2/alpha times the distance of any miss.
+
+    Parameters
+    ----------
+    true : array, Series, DataFrame or dict
+        The true values, in the shape of `low`.
+    alpha : float
+        One less the level of the intervals: 0.05 for 95%.
+
+    Returns
+    -------
+    float, or one for each sample
+        The mean over classes. Less is better.
+
+    References
+    ----------
+    Gneiting and Raftery (2007). Strictly proper scoring rules, prediction, and estimation. Journal
+    of the American Statistical Association 102(477).
+    """
     alpha = check_number("alpha", alpha, 0, 1, strict=True)
     aligned = _intervals(true=true, low=low, high=high)
     p, low, high = aligned.arrays
@@ -313,7 +622,25 @@ def _params(value: Any) -> Any:
 
 
 def normalized_cost_error(true: Any, estimate: Any, *, scale: Any = None) -> Any:
-    """|Ŝ − S|/scale for total costs S (§4.3). The scale is |S| unless it is given."""
+    """|Ŝ − S|/scale for total costs S. The scale is |S| unless it is given.
+
+    Parameters
+    ----------
+    true, estimate : number, array, Series, dict or Result
+        Total costs. Labelled ones are aligned by class.
+    scale : number, one for each total, or None
+        What the error is divided by.
+
+    Returns
+    -------
+    float, or one for each total
+        0 is the best.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
+    """
     true, estimate = (side if hasattr(side, "keys") else _params(side) for side in (true, estimate))
     if all(hasattr(side, "keys") for side in (true, estimate)):
         aligned = align({"true costs": true, "estimated costs": estimate})
@@ -338,8 +665,25 @@ def _value_samples(name: str, values: Any) -> tuple[list[Floats], bool]:
     return samples, single
 
 
+@_metric
 def rse(true_values: Any, estimated_mean: Any) -> Any:
-    """Relative squared error of a mean: its squared error over the values' variance (eq. 27)."""
+    """Relative squared error of a mean: its squared error over the values' variance.
+
+    Parameters
+    ----------
+    estimated_mean : float, or one for each sample
+        The estimate of their mean.
+
+    Returns
+    -------
+    float, or one for each sample
+        0 is the best.
+
+    References
+    ----------
+    Bella, Ferri, Hernández-Orallo and Ramírez-Quintana (2014). Aggregative quantification for
+    regression. Data Mining and Knowledge Discovery 28(2).
+    """
     samples, single = _value_samples("true_values", true_values)
     means = as_numbers("estimated_mean", estimated_mean).ravel()
     if len(means) != len(samples):
@@ -359,8 +703,15 @@ def _two_samples(statistic: Callable[[Floats, Floats], float], true: Any, estima
     return float(values[0]) if single else np.array(values)
 
 
+@_metric
 def kolmogorov_smirnov(true_values: Any, estimated_values: Any) -> Any:
-    """The largest gap between the two empirical distribution functions (eq. 28)."""
+    """The largest gap between the two empirical distribution functions.
+
+    Returns
+    -------
+    float, or one for each sample
+        From 0, the best, to 1.
+    """
 
     def statistic(v: Floats, w: Floats) -> float:
         at = np.concatenate([v, w])
@@ -371,10 +722,25 @@ def kolmogorov_smirnov(true_values: Any, estimated_values: Any) -> Any:
     return _two_samples(statistic, true_values, estimated_values)
 
 
+@_metric
 def cramer_von_mises(true_values: Any, estimated_values: Any) -> Any:
-    """Anderson's two-sample statistic, U/(nm(n + m)) − (4nm − 1)/(6(n + m)), with U of eq. 29.
+    """Anderson's two-sample statistic, U/(nm(n + m)) − (4nm − 1)/(6(n + m)).
 
-    Tied values take their mean rank.
+    U = n Σ (r_i − i)² + m Σ (s_j − j)², where r and s are the ranks of the n sorted true values and
+    the m estimated ones among them all. Tied values take their mean rank.
+
+    Returns
+    -------
+    float, or one for each sample
+        Less is better.
+
+    References
+    ----------
+    Anderson (1962). On the distribution of the two-sample Cramér-von Mises criterion. Annals of
+    Mathematical Statistics 33.
+
+    Bella, Ferri, Hernández-Orallo and Ramírez-Quintana (2014). Aggregative quantification for
+    regression. Data Mining and Knowledge Discovery 28(2).
     """
     from scipy.stats import rankdata
 

@@ -1,4 +1,4 @@
-"""Ways to draw test samples from labelled rows (review §3). Each yields row positions."""
+"""Ways to draw test samples from labelled rows. Each yields row positions."""
 
 import inspect
 import itertools
@@ -22,6 +22,7 @@ from pyquant.data.checks import (
 )
 from pyquant.data.features import TableEncoder
 from pyquant.data.labels import class_vector
+from pyquant.data.parameters import inherit_parameters
 from pyquant.data.tables import take_rows
 from pyquant.design.labelled import Labelled
 from pyquant.design.training import Reading
@@ -43,7 +44,22 @@ class Protocol:
         return False
 
     def samples(self, y: Any, *, X: Any = None, groups: Any = None) -> Iterator[Ints]:
-        """The row positions of each sample. `y` and `groups` may name columns of the frame `X`."""
+        """The row positions of each sample.
+
+        Parameters
+        ----------
+        y : sequence or column name
+            Each row's class.
+        X : table
+            The features, for `ConditionalShift`, or the frame whose columns are named.
+        groups : sequence or column name
+            Each row's group, for `Groups`.
+
+        Returns
+        -------
+        iterator of arrays
+            Positions from 0, as `predict_samples` takes them.
+        """
         data = Labelled.build(
             np.zeros(len(y)) if X is None else X,
             y,
@@ -62,6 +78,21 @@ class Protocol:
 
 @dataclass(frozen=True)
 class _Sampler(Protocol):
+    """Draws samples of one size.
+
+    Parameters
+    ----------
+    sample_size : int or None
+        Rows in each sample. None is 500, or the number of rows if that is less.
+    n_samples : int
+        How many samples.
+    replace : bool
+        Draw with replacement, as QuaPy does. Otherwise a sample repeats a row only when it needs
+        more of a class than there are.
+    random_state : int, Generator or None
+        Seeds the draws.
+    """
+
     sample_size: int | None = None
     _: KW_ONLY
     replace: bool = False
@@ -137,32 +168,29 @@ def _apportion(shares: Floats, size: int, rng: Rng) -> Ints:
     return counts + (ranks < (size - counts.sum(axis=1))[:, None])
 
 
+@inherit_parameters
 @dataclass(frozen=True)
 class UPP(_ShareSampler):
     """The uniform prevalence protocol: shares drawn uniformly from the simplex.
 
-    Parameters
-    ----------
-    sample_size : int or None
-        None is 500, or the number of rows if that is less.
-    n_samples : int
-    replace : bool
-        Draw with replacement, as QuaPy does. Otherwise a sample repeats a row only when it
-        needs more of a class than there are.
-    random_state : int, Generator or None
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> protocol = pq.evaluation.UPP(sample_size=20, n_samples=3)
+    >>> [len(rows) for rows in protocol.samples(["a", "b"] * 50)]
+    [20, 20, 20]
     """
 
     _: KW_ONLY
     n_samples: int = 200
 
 
+@inherit_parameters
 @dataclass(frozen=True)
 class APP(_ShareSampler):
     """The artificial prevalence protocol: every vector of shares on a grid.
 
     With K classes there are `repeats` × C(`grid_points` + K − 2, K − 1) samples.
-
-    The other parameters are those of `UPP`.
 
     Parameters
     ----------
@@ -170,6 +198,11 @@ class APP(_ShareSampler):
         Shares for each class, evenly spaced from 0 to 1.
     repeats : int
         Samples at each point.
+
+    References
+    ----------
+    Forman (2005). Counting positives accurately despite inaccurate classification. European
+    Conference on Machine Learning.
     """
 
     _: KW_ONLY
@@ -188,11 +221,10 @@ class APP(_ShareSampler):
         return np.repeat(gaps / steps, int(self.repeats), axis=0)
 
 
+@inherit_parameters
 @dataclass(frozen=True)
 class Dirichlet(_ShareSampler):
     """Shares drawn from a Dirichlet distribution.
-
-    The other parameters are those of `UPP`.
 
     Parameters
     ----------
@@ -219,6 +251,7 @@ class Dirichlet(_ShareSampler):
         return rng.dirichlet(alpha[present], count)
 
 
+@inherit_parameters
 @dataclass(frozen=True)
 class ConditionalShift(Dirichlet):
     """As `Dirichlet`, but P(x|y) shifts too, which breaks what nearly every method assumes.
@@ -226,6 +259,13 @@ class ConditionalShift(Dirichlet):
     Each sample has a random direction among the standardised features. Within each class, rows
     are drawn, with replacement, in proportion to exp(`strength` × z), where z is their
     standardised position along it. Normal features move by `strength` standard deviations.
+
+    Parameters
+    ----------
+    strength : float
+        How far the features move, in standard deviations.
+    replace : bool
+        Rows are drawn with replacement.
     """
 
     _: KW_ONLY
@@ -252,11 +292,15 @@ class ConditionalShift(Dirichlet):
         return map(tilted, counts)
 
 
+@inherit_parameters
 @dataclass(frozen=True)
 class NPP(_Sampler):
     """The natural prevalence protocol: simple random samples, whose shares barely move.
 
-    The parameters are those of `UPP`, but by default a sample has at most half of the rows.
+    Parameters
+    ----------
+    sample_size : int or None
+        Rows in each sample. None is 500, or half of the rows if that is less.
     """
 
     _: KW_ONLY
@@ -314,12 +358,24 @@ class Groups(Protocol):
         return {name: own for name, own in zip(names, rows, strict=True) if len(own) >= least}
 
 
+@inherit_parameters
 @dataclass(frozen=True)
 class LeaveOneGroupOut(Groups):
     """As `Groups`, but each group is estimated by a model trained on all the others."""
 
     def splits(self, groups: Any) -> Iterator[tuple[Ints, Ints]]:
-        """The training and test positions for each group."""
+        """The training and test positions for each group.
+
+        Parameters
+        ----------
+        groups : sequence
+            Each row's group.
+
+        Returns
+        -------
+        iterable of pairs of arrays
+            The positions of the other groups' rows, and of the group's own.
+        """
         column = as_column("groups", groups).to_numpy()
         members = self._members(column)
         if len(pd.unique(column)) < 2:

@@ -50,7 +50,26 @@ class ChosenScorer:
 
 
 class Search(Quantifier):
-    """Tries candidates on samples from held-out rows, and fits the best on all the rows."""
+    """Tries candidates on samples from held-out rows, and fits the best on all the rows.
+
+    Parameters
+    ----------
+    n_samples, sample_size : int
+        For a protocol given by name.
+    cv : float, int, splitter or list of splits
+        The fraction of rows from which samples are drawn, or folds; either holds out whole
+        `groups`. `fit(..., validation=(X, y))` takes its place, and serves only the choice.
+    random_state : int, Generator or None
+        Seeds the splits and a protocol given by name.
+    n_jobs : int or None
+        Tasks at once: on threads, or on the active joblib backend.
+    method : Quantifier, str or None
+        The method whose options are tried. None is `Auto`.
+    metric : str or function
+        From `pyquant.evaluation.metrics`, or a loss `f(true, estimate)`.
+    protocol : protocol or its name
+        How the samples are drawn from the held-out rows.
+    """
 
     method: Any
     metric: Any
@@ -183,7 +202,20 @@ class Search(Quantifier):
         self.best_estimator_.warnings_ = tuple(parts["warnings"])
 
     def quantify(self, X: Any, **options: Any) -> Result:  # type: ignore[override]
-        """As `Quantifier.quantify`, by the best candidate. The errors take the choice as given."""
+        """The class shares of `X` by the best candidate. The errors take the choice as given.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows, with the columns that `fit` had.
+        **options
+            As in `Quantifier.quantify`.
+
+        Returns
+        -------
+        Result
+            With a note of what was chosen.
+        """
         self.check_fitted()
         result = self.best_estimator_.quantify(X, **options)
         chosen = ", ".join(f"{name}={plain(value)!r}" for name, value in self.best_params_.items())
@@ -196,7 +228,18 @@ class Search(Quantifier):
     # The rest is the best candidate's.
 
     def predict(self, X: Any) -> Floats:
-        """The class shares of `X`, in the order of `classes_`."""
+        """The class shares of `X`, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows, with the columns that `fit` had.
+
+        Returns
+        -------
+        array of shape (classes,)
+            The best candidate's estimate.
+        """
         self.check_fitted()
         return self.best_estimator_.predict(X)
 
@@ -268,27 +311,25 @@ class GridSearch(Search):
 
     Parameters
     ----------
-    method : Quantifier, str or None
     grid : dict, or list of dicts
         The values of each option, such as `{"bandwidth": [0.05, 0.1], "classifier__C": [1, 10]}`.
         The option "method" tries other methods.
-    metric : str or function
-    protocol : protocol or its name
-    n_samples, sample_size : int
-        For a protocol given by name.
-    cv : float, int, splitter or list of splits
-        The fraction of rows from which samples are drawn, or folds; either holds out whole
-        `groups`. `fit(..., validation=(X, y))` takes its place, and serves only the choice.
-    random_state : int, Generator or None
-        Seeds the splits and a protocol given by name.
-    n_jobs : int or None
-        Tasks at once: on threads, or on the active joblib backend.
 
     Attributes
     ----------
     best_estimator_, best_params_, best_score_
     results_ : frame
         Each candidate's options, mean metric and `failure`, the best first.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted([0.8, 0.2], n_target=2000)
+    >>> search = pq.evaluation.GridSearch("KDEyML", {"bandwidth": [0.1, 5.0]}, n_samples=20)
+    >>> search.fit(training, "label").predict(target).round(1)
+    array([0.8, 0.2])
+    >>> len(search.results_)
+    2
     """
 
     method: Any = None
@@ -317,7 +358,12 @@ class GridSearch(Search):
 class RandomSearch(Search):
     """As `GridSearch`, for `n_candidates` random combinations of options.
 
-    `distributions` gives each option a list of values or a SciPy distribution.
+    Parameters
+    ----------
+    distributions : dict
+        For each option, a list of values or a SciPy distribution.
+    n_candidates : int
+        How many combinations are drawn.
     """
 
     method: Any = None

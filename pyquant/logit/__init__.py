@@ -47,7 +47,8 @@ def regress(
         As in statsmodels. "gold ~ year + region" names a column of true labels that is filled in
         for a drawn few rows. "~ year + region" needs `model`, and assumes label shift. Terms may
         use arithmetic, C, I, Q, log, exp, sqrt, center, scale and bs.
-    table : frame, or path of a file that `read_table` reads without options
+    table : DataFrame or path
+        The rows, with their covariates. A file is read by `read_table`, without options.
     model : Quantifier
         One that is fitted. Where its labelled rows have a covariate too, they show how its error
         rates change with it.

@@ -196,6 +196,7 @@ class LogitResult(Result):
         Parameters
         ----------
         new : frame, dict of columns, or path
+            The covariates, with a row for each prediction.
 
         Returns
         -------
@@ -211,6 +212,7 @@ class LogitResult(Result):
         Parameters
         ----------
         new : frame, dict of columns, or path
+            The covariates, with a row for each prediction.
 
         Returns
         -------

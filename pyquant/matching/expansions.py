@@ -33,6 +33,10 @@ class RandomFourier(Representation):
         The standardised features, or the classifier's probabilities.
     random_state : int, Generator or None
         Seeds the frequencies.
+
+    References
+    ----------
+    Rahimi and Recht (2007). Random features for large-scale kernel machines.
     """
 
     frequencies: int = 250
@@ -95,6 +99,11 @@ class BSplines(Representation):
         Divide each mean by its spline's standard deviation within the classes, which turns least
         squares into weighted least squares. The variance gets 1/rows added, lest a spline that
         few training rows reach should outweigh the rest.
+
+    References
+    ----------
+    Hofer and Krempl (2013). Drift mining in data: a framework for addressing drift in
+    classification. Computational Statistics & Data Analysis 57(1).
     """
 
     n_splines: int = 8

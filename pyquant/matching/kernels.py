@@ -49,8 +49,16 @@ class MeanDistance(PairwiseRepresentation):
     Parameters
     ----------
     distance : "euclidean" or "manhattan"
+        Between two rows.
     on : "features" or "scores"
+        The features, or the classifier's probabilities.
     n_jobs : int or None
+        Threads. None uses all that threadpoolctl allows.
+
+    References
+    ----------
+    Kawakubo, du Plessis and Sugiyama (2016). Computationally efficient class-prior estimation under
+    class balance change using energy distance. IEICE Transactions on Information and Systems 99(1).
     """
 
     distance: str = "euclidean"
@@ -78,7 +86,14 @@ class MeanKernel(PairwiseRepresentation):
         h. None is the median distance between training rows, in the kernel's own norm. The energy
         kernel has none.
     on : "features" or "scores"
+        The features, or the classifier's probabilities.
     n_jobs : int or None
+        Threads. None uses all that threadpoolctl allows.
+
+    References
+    ----------
+    Iyer, Nath and Sarawagi (2014). Maximum mean discrepancy for class ratio estimation: convergence
+    bounds and kernel selection. International Conference on Machine Learning.
     """
 
     kernel: str = "gaussian"
@@ -123,6 +138,11 @@ class Energy(LeastSquares):
     those between the classes and the target. For `MeanKernel` it is p'Ap − 2p'd. Both are
     (Ap − d)'|A|⁻¹(Ap − d) along the simplex, which is the form used: it stays convex when
     resampling makes A neither symmetric nor definite.
+
+    References
+    ----------
+    Kawakubo, du Plessis and Sugiyama (2016). Computationally efficient class-prior estimation under
+    class balance change using energy distance. IEICE Transactions on Information and Systems 99(1).
     """
 
     def parameters(

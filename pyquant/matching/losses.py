@@ -62,6 +62,11 @@ class PPArea(Loss):
 
     That is ∫ |F_fitted − F_observed| dF_observed, exactly, with the curve straight within each
     cell. For two classes only.
+
+    References
+    ----------
+    Forman (2005). Counting positives accurately despite inaccurate classification. European
+    Conference on Machine Learning.
     """
 
     def solve_compiled(self, problems: Problems) -> Floats | None:
@@ -135,6 +140,11 @@ class Hellinger(SquaredHellinger):
 
     With several histograms this is not convex. The search starts from the minimum of the
     squared form; with two classes and no constraints it also tries every dip along the line.
+
+    References
+    ----------
+    González-Castro, Alaiz-Rodríguez and Alegre (2013). Class distribution estimation based on the
+    Hellinger distance. Information Sciences 218.
     """
 
     kernel_name = "hellinger"
@@ -160,7 +170,13 @@ class Hellinger(SquaredHellinger):
 
 
 class Topsoe(Divergence):
-    """The mean over histograms of Σ m log(2m/(m + q)) + q log(2q/(m + q))."""
+    """The mean over histograms of Σ m log(2m/(m + q)) + q log(2q/(m + q)).
+
+    References
+    ----------
+    Maletzke, dos Reis, Cherman and Batista (2019). DyS: a framework for mixture models in
+    quantification. AAAI Conference on Artificial Intelligence.
+    """
 
     kernel_name = "topsoe"
 

@@ -141,7 +141,12 @@ def _checked_matrix(penalty: Penalty, n_classes: int) -> Floats | None:
 
 
 class Tikhonov(Penalty):
-    """½ Σ (2p_k − p_(k−1) − p_(k+1))², which favours smooth shares over ordered classes."""
+    """½ Σ (2p_k − p_(k−1) − p_(k+1))², which favours smooth shares over ordered classes.
+
+    References
+    ----------
+    Bunse et al. (2022). Ordinal quantification through regularization. ECML PKDD.
+    """
 
     def matrix(self, n_classes: int) -> Floats:
         bends = np.diff(np.eye(n_classes), 2, axis=0)

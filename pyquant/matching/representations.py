@@ -85,7 +85,13 @@ class Posteriors(Representation):
 
 
 class AboveShares(Representation):
-    """Whether each probability exceeds its class's training share, as in Friedman's method."""
+    """Whether each probability exceeds its class's training share, as in Friedman's method.
+
+    References
+    ----------
+    Friedman (2014). Class counts in future unlabeled samples. Presentation at the MIT CSAIL Big
+    Data Event.
+    """
 
     def fit(self, data: Labelled) -> Self:
         self.shares_ = data.shares
@@ -118,9 +124,10 @@ class Histogram(Representation):
     ----------
     bins : int or sequence of int
         With several counts, each column gets a histogram for each. At most 10,000 in all.
-    on : "scores" or "features"
     cumulative : bool
         Compare cumulative histograms.
+    on : "scores" or "features"
+        The classifier's probabilities, or the features.
     """
 
     bins: Any = 8

@@ -37,7 +37,7 @@ class Rates:
 
 
 def adjusted_shares(count: float, fpr: float, tpr: float) -> Floats:
-    """Both classes' shares by the adjusted count (review eq. 32), clipped."""
+    """Both classes' shares by the adjusted count, clipped."""
     second = min(max((count - fpr) / (tpr - fpr), 0.0), 1.0)
     return np.array([1 - second, second])
 

@@ -38,8 +38,6 @@ class BayesianCC(ClassifierQuantifier):
 
     Parameters
     ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     prior : number, dict or sequence
         The Dirichlet prior of the shares, in rows: one number, or one for each class. 1 is flat.
     error_prior : number, or (right, wrong)
@@ -49,14 +47,6 @@ class BayesianCC(ClassifierQuantifier):
     draws, warmup, chains : int
         Sweeps that each chain keeps and first discards, and the number of chains. `replicates` in
         `quantify` plays no part.
-        cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------

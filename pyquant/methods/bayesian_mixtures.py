@@ -24,7 +24,18 @@ COV_TYPES = ("delta", "posterior", "bootstrap", "refit")
 
 @with_options
 class BayesianMixture(LikelihoodQuantifier):
-    """Puts a Dirichlet prior on the shares of any `LikelihoodQuantifier`."""
+    """Puts a Dirichlet prior on the shares of any `LikelihoodQuantifier`.
+
+    Parameters
+    ----------
+    prior : number, dict or sequence
+        α, in rows: one number, or one for each class. 1 is flat, and the least allowed.
+    temperature : float
+        Divides the log-likelihood. Above one, the posterior is wider.
+    draws, warmup, chains : int
+        Steps of Hamiltonian Monte Carlo that each chain keeps and first discards, and the number of
+        chains. If every share is 30 standard deviations above zero, the draws are normal.
+    """
 
     _: KW_ONLY
     prior: Any = 1.0
@@ -101,29 +112,12 @@ class BayesianEMQ(BayesianMixture, PosteriorRatios):
 
     Parameters
     ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
-    prior : number, dict or sequence
-        α, in rows: one number, or one for each class. 1 is flat, and the least allowed.
-    temperature : float
-        Divides the log-likelihood. Above one, the posterior is wider.
-    draws, warmup, chains : int
-        Steps of Hamiltonian Monte Carlo that each chain keeps and first discards, and the number
-        of chains. If every share is 30 standard deviations above zero, the draws are normal.
     calibration : None, "ts", "bcts", "nbvs" or "vs"
         Recalibrate on held-out outputs, as in `EMQ`.
     exact_train_prev : bool
         If False, π is the mean held-out posterior.
     train_shares : dict or sequence
         π, for a frozen or precomputed classifier that was trained at other shares.
-    cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------
@@ -152,28 +146,6 @@ class BayesianKDEy(BayesianMixture, KDEyML):
     The default intervals are the delta method's, which also cover any bias of the likelihood that
     held-out rows reveal. `cov_type="posterior"` gives credible ones, which trust the likelihood
     and gain from the prior. Weighted rows count as their effective number.
-
-    Parameters
-    ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
-    prior : number, dict or sequence
-        α, in rows: one number, or one for each class. 1 is flat, and the least allowed.
-    temperature : float
-        Divides the log-likelihood. Above one, the posterior is wider.
-    draws, warmup, chains : int
-        Steps of Hamiltonian Monte Carlo that each chain keeps and first discards, and the number
-        of chains. If every share is 30 standard deviations above zero, the draws are normal.
-    bandwidth : float
-        The kernels' standard deviation, as in `KDEyML`.
-    cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------

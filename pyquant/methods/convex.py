@@ -10,7 +10,18 @@ from pyquant.methods.base import Quantifier
 
 
 class ConvexQuantifier(Quantifier):
-    """Writes `_solve_by`. Replicates and groups go to the compiled solvers, which are faster."""
+    """Writes `_solve_by`. Replicates and groups go to the compiled solvers, which are faster.
+
+    Parameters
+    ----------
+    bounds : dict
+        `{class: (low, high)}`, or `{class: share}` for a share that is known.
+    constraints : list of (coefficients, relation, value)
+        Such as `({"a": 1, "b": -2}, ">=", 0)`, for p_a ≥ 2 p_b.
+    engine : "auto" or "cvxpy"
+        cvxpy solves the estimate that `quantify` reports. For replicates, groups and `predict`,
+        "auto" uses a compiled solver where there is one for the loss and constraints.
+    """
 
     _solver: Solver
 

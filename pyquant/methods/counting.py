@@ -1,4 +1,4 @@
-"""Classify, count and correct (review §6.1-6.4)."""
+"""Classify, count and correct."""
 
 from dataclasses import KW_ONLY, replace
 from typing import Any
@@ -67,10 +67,14 @@ def plain_count_traits(family: str, source: str) -> Traits:
 
 
 class CC(PlainCount, ClassifierQuantifier):
-    """Classify and count (Forman 2008; review §6.1): the share of rows predicted in each class.
+    """Classify and count (Forman 2008): the share of rows predicted in each class.
 
-    It is biased whenever the shares have moved (review eq. 30). The parameters are those of
-    `Quantifier`; `cv` serves only the standard errors.
+    It is biased whenever the shares have moved. `cv` serves only the standard errors.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
     """
 
     traits = plain_count_traits("counting", "label")
@@ -81,10 +85,15 @@ class CC(PlainCount, ClassifierQuantifier):
 
 
 class PCC(MeanPosterior, PlainCount, ClassifierQuantifier):
-    """Probabilistic classify and count (Bella et al. 2010; review eq. 35): the mean posterior.
+    """Probabilistic classify and count (Bella et al. 2010): the mean posterior.
 
-    It is unbiased if P(y|x) is unchanged, and biased toward the training shares under label
-    shift. The parameters are those of `Quantifier`; `cv` serves only the standard errors.
+    It is unbiased if P(y|x) is unchanged, and biased toward the training shares under label shift.
+    `cv` serves only the standard errors.
+
+    References
+    ----------
+    Bella, Ferri, Hernández-Orallo and Ramírez-Quintana (2010). Quantification via probability
+    estimators. IEEE International Conference on Data Mining.
     """
 
     traits = plain_count_traits("counting", "probability")
@@ -92,7 +101,19 @@ class PCC(MeanPosterior, PlainCount, ClassifierQuantifier):
 
 @with_options
 class AdjustedCount(MatchingQuantifier, ClassifierQuantifier):
-    """Solves q = Mp, where q is the target's mean output and column j of M is class j's."""
+    """Solves q = Mp, where q is the target's mean output and column j of M is class j's.
+
+    Parameters
+    ----------
+    adjustment : "inversion" or "invariant-ratio"
+        The latter (Vaz et al. 2019) replaces the last equation by Σp = 1.
+    solver : "minimize", "exact-raise" or "exact-cc"
+        Least squares on the simplex, or the exact solution. If M is singular, "exact-raise" raises
+        `SolverError`, and "exact-cc" warns and returns q.
+    norm : "clip", "mapsimplex" or "condsoftmax"
+        Brings an exact solution onto the simplex: clamp and rescale, Euclidean projection, or a
+        softmax applied only outside the simplex, which makes the estimate discontinuous.
+    """
 
     _: KW_ONLY
     adjustment: str = "inversion"
@@ -149,23 +170,31 @@ def _last_as_ones(values: Floats) -> Floats:
 
 
 class ACC(AdjustedCount):
-    """Adjusted classify and count (Forman 2008; review eq. 32 and 34).
+    """Adjusted classify and count (Forman 2008).
 
     Solves q = Mp, where q holds the shares of the predicted classes and M[i, j] is the held-out
     rate at which class j is predicted as i. With two classes, p = (q − fpr)/(tpr − fpr).
 
-    Parameters
+    References
     ----------
-    adjustment : "inversion" or "invariant-ratio"
-        The latter (Vaz et al. 2019) replaces the last equation by Σp = 1.
-    solver : "minimize", "exact-raise" or "exact-cc"
-        Least squares on the simplex, or the exact solution. If M is singular, "exact-raise"
-        raises `SolverError`, and "exact-cc" warns and returns q.
-    norm : "clip", "mapsimplex" or "condsoftmax"
-        Brings an exact solution onto the simplex: clamp and rescale, Euclidean projection, or a
-        softmax applied only outside the simplex, which makes the estimate discontinuous.
-    bounds, constraints, engine
-        As in `Composite`.
+    Gart and Buck (1966). Comparison of a screening test and a reference test in epidemiologic
+    studies II. American Journal of Epidemiology 83(3).
+
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
+
+    Vaz, Izbicki and Stern (2019). Quantification under prior probability shift: the ratio estimator
+    and its extensions. Journal of Machine Learning Research 20(79).
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted([0.8, 0.2], n_target=2000)
+    >>> result = pq.ACC().fit(training, "label").quantify(target)
+    >>> result.summary_frame().round(2)
+       class  estimate  std_error  conf_low  conf_high
+    0      0      0.79       0.02      0.76       0.83
+    1      1      0.21       0.02      0.17       0.24
     """
 
     traits = Traits("counting", "label")
@@ -175,9 +204,29 @@ class ACC(AdjustedCount):
 
 
 class PACC(MeanPosterior, AdjustedCount):
-    """Probabilistic adjusted classify and count (Bella et al. 2010; review eq. 36-38).
+    """Probabilistic adjusted classify and count (Bella et al. 2010).
 
-    As `ACC`, with the same parameters, but q and the columns of M are mean posteriors.
+    Solves q = Mp for the shares p, where q is the target's mean of the classifier's probabilities
+    and column j of M is their mean in the held-out rows of class j. It assumes label shift: that a
+    class's rows look the same in both samples. The probabilities need not be calibrated.
+
+    References
+    ----------
+    Bella, Ferri, Hernández-Orallo and Ramírez-Quintana (2010). Quantification via probability
+    estimators. IEEE International Conference on Data Mining.
+
+    Vaz, Izbicki and Stern (2019). Quantification under prior probability shift: the ratio estimator
+    and its extensions. Journal of Machine Learning Research 20(79).
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted([0.8, 0.2], n_target=2000)
+    >>> result = pq.PACC().fit(training, "label").quantify(target)
+    >>> result.summary_frame().round(2)
+       class  estimate  std_error  conf_low  conf_high
+    0      0      0.79       0.02      0.76       0.82
+    1      1      0.21       0.02      0.18       0.24
     """
 
     traits = Traits("counting", "probability")

@@ -1,4 +1,4 @@
-"""Divergences estimated directly, from a density ratio or difference (review §8.6)."""
+"""Divergences estimated directly, from a density ratio or difference."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY
@@ -27,15 +27,15 @@ TRAITS = Traits("direct", "features", resamples_training=False)
 
 @with_options
 class DirectQuantifier(Quantifier):
-    """Models on the basis ψ_l(x) = exp(−‖x − c_l‖²/2σ²) of standardised features (review eq. 66).
+    """Models on the basis ψ_l(x) = exp(−‖x − c_l‖²/2σ²) of standardised features.
 
     Near a good fit, each method minimises δ'Wδ, where δ is the mixture's mean of ψ less the
     target's. A subclass states W by `_spectrum` and `_gains`.
 
-    The review does not say what cross-validation should score. Here it runs once, at `fit`, so
-    that every sample is estimated by the same function. The estimate is then locally a mean of a
-    few linear combinations of ψ. They are learnt on four of five folds, and σ and λ are those under
-    which they explain most of the held-out rows' classes (Pillai's trace).
+    Cross-validation runs once, at `fit`, so that every sample is estimated by the same function.
+    The estimate is then locally a mean of a few linear combinations of ψ. They are learnt on four
+    of five folds, and σ and λ are those under which they explain most of the held-out rows' classes
+    (Pillai's trace).
 
     Parameters
     ----------
@@ -140,7 +140,10 @@ class DirectQuantifier(Quantifier):
 
 
 class RatioQuantifier(DirectQuantifier):
-    """Review eq. 67, for the convex conjugate f* in `conjugate`."""
+    """Minimises over p the penalised maximum over α of E_target[α'ψ] − E_mixture[f*(α'ψ)].
+
+    f* is the convex conjugate in `conjugate`.
+    """
 
     conjugate: ClassVar[Conjugate]
 
@@ -161,11 +164,17 @@ class RatioQuantifier(DirectQuantifier):
 class PEDR(RatioQuantifier):
     """Least Pearson divergence, estimated from a density ratio (du Plessis and Sugiyama 2012).
 
-    Minimises, over p, the maximum over α of review eq. 67 with f*(z) = z²/2 + z. The model α'ψ(x)
-    is then the ratio of the target's density to the mixture's, less one.
+    Minimises, over p, the penalised maximum over α of E_target[α'ψ] − E_mixture[f*(α'ψ)], with
+    f*(z) = z²/2 + z. The model α'ψ(x) is then the ratio of the target's density to the mixture's,
+    less one.
 
-    `bandwidth` and `penalty` are cross-validated. They and `n_centres` are described in
-    `DirectQuantifier`, the other parameters in `Quantifier`.
+    The basis is ψ_l(x) = exp(−‖x − c_l‖²/2σ²) on standardised features. σ and the penalty λ are
+    cross-validated once, at `fit`.
+
+    References
+    ----------
+    du Plessis and Sugiyama (2012). Semi-supervised learning of class balance under class-prior
+    change by distribution matching. International Conference on Machine Learning.
     """
 
     traits = TRAITS
@@ -175,12 +184,18 @@ class PEDR(RatioQuantifier):
 class KLDR(RatioQuantifier):
     """Least KL divergence, estimated from a density ratio (du Plessis and Sugiyama 2012).
 
-    Minimises, over p, the maximum over α of review eq. 67 with f*(z) = exp(z − 1). That belongs
-    to f(u) = u log u, and so to the divergence of eq. 62. The model α'ψ(x) is then one plus the
-    log of the ratio of the target's density to the mixture's.
+    Minimises, over p, the penalised maximum over α of E_target[α'ψ] − E_mixture[f*(α'ψ)], with
+    f*(z) = exp(z − 1). That belongs to f(u) = u log u, and so to the divergence of the target from
+    the mixture. The model α'ψ(x) is then one plus the log of the ratio of the target's density to
+    the mixture's.
 
-    `bandwidth` and `penalty` are cross-validated. They and `n_centres` are described in
-    `DirectQuantifier`, the other parameters in `Quantifier`.
+    The basis is ψ_l(x) = exp(−‖x − c_l‖²/2σ²) on standardised features. σ and the penalty λ are
+    cross-validated once, at `fit`.
+
+    References
+    ----------
+    du Plessis and Sugiyama (2012). Semi-supervised learning of class balance under class-prior
+    change by distribution matching. International Conference on Machine Learning.
     """
 
     traits = TRAITS
@@ -194,8 +209,13 @@ class LSDD(DirectQuantifier):
     the mixture's mean of ψ less the target's, and H = ∫ ψψ', scaled to a unit diagonal so that λ
     means the same at every width. The shares minimise the estimated distance 2δ'θ − θ'Hθ.
 
-    `bandwidth` and `penalty` are cross-validated. They and `n_centres` are described in
-    `DirectQuantifier`, the other parameters in `Quantifier`.
+    The basis is ψ_l(x) = exp(−‖x − c_l‖²/2σ²) on standardised features. σ and the penalty λ are
+    cross-validated once, at `fit`.
+
+    References
+    ----------
+    Sugiyama, Kanamori, Suzuki, du Plessis, Liu and Takeuchi (2013). Density-difference estimation.
+    Neural Computation 25(10).
     """
 
     traits = TRAITS

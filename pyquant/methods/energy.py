@@ -1,4 +1,4 @@
-"""Least energy distance or maximum mean discrepancy (review §8.6)."""
+"""Least energy distance or maximum mean discrepancy."""
 
 from dataclasses import KW_ONLY
 
@@ -90,6 +90,11 @@ class EDy(DiscrepancyQuantifier, ClassifierQuantifier):
     ----------
     distance : "manhattan" or "euclidean"
         The default is QuaPy's. With two classes both give the same estimate.
+
+    References
+    ----------
+    Kawakubo, du Plessis and Sugiyama (2016). Computationally efficient class-prior estimation under
+    class balance change using energy distance. IEICE Transactions on Information and Systems 99(1).
     """
 
     traits = Traits("direct", "probability", resamples_training=False)
@@ -116,6 +121,11 @@ class EDx(FeatureDiscrepancy):
         The default is QuaPy's.
     standardize : bool
         Scale numeric features to unit variance first. QuaPy does not; do so if their units differ.
+
+    References
+    ----------
+    Kawakubo, du Plessis and Sugiyama (2016). Computationally efficient class-prior estimation under
+    class balance change using energy distance. IEICE Transactions on Information and Systems 99(1).
     """
 
     traits = Traits("direct", "features", resamples_training=False)
@@ -144,6 +154,14 @@ class MMD(FeatureDiscrepancy):
         h. None is the median distance between training rows.
     standardize : bool
         Scale numeric features to unit variance first.
+
+    References
+    ----------
+    Zhang, Schölkopf, Muandet and Wang (2013). Domain adaptation under target and conditional shift.
+    International Conference on Machine Learning.
+
+    Iyer, Nath and Sarawagi (2014). Maximum mean discrepancy for class ratio estimation: convergence
+    bounds and kernel selection. International Conference on Machine Learning.
     """
 
     traits = Traits("direct", "features", resamples_training=False)

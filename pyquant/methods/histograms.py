@@ -91,18 +91,8 @@ class HDy(HistogramMatching, ClassifierQuantifier):
 
     Parameters
     ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     bins : int or sequence of int
         Equal-width bins on [0, 1]. By default, the median over 10, 20, ..., 110 bins.
-        cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------
@@ -133,10 +123,6 @@ class HDx(HistogramMatching):
     ----------
     bins : int or sequence of int
         By default, the median over 10, 20, ..., 110 bins.
-        random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------
@@ -162,22 +148,12 @@ class DMy(HistogramMatching, ClassifierQuantifier):
 
     Parameters
     ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     bins : int or sequence of int
         Equal-width bins on [0, 1] for each posterior; several counts give the median estimate.
     divergence : str or Loss
         "hellinger", "squared-hellinger", "topsoe", "probsymm", "l1" or "l2".
     cumulative : bool
         Compare cumulative histograms.
-        cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------
@@ -206,21 +182,11 @@ class DyS(HistogramMatching, ClassifierQuantifier):
 
     Parameters
     ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     bins : int or sequence of int
         Equal-width bins on [0, 1]. Several counts, such as `range(2, 21, 2)`, give the median
         estimate.
     divergence : str or Loss
         "hellinger", "topsoe", "l1", "l2" or "probsymm" (probabilistic symmetric).
-        cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------
@@ -253,10 +219,6 @@ class DMx(HistogramMatching):
         "hellinger", "squared-hellinger", "topsoe", "probsymm", "l1" or "l2".
     cumulative : bool
         Compare cumulative histograms.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------
@@ -283,19 +245,6 @@ class MixtureModel(MatchingQuantifier, ClassifierQuantifier):
     Minimises the area between the diagonal and the P-P curve of the target's scores against a
     mixture of the two classes' held-out scores. The empirical distributions are used exactly,
     without bins. Forman used `cv=50`.
-
-    Parameters
-    ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
-    cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------

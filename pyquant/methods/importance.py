@@ -65,7 +65,19 @@ class ImportanceQuantifier(ClassifierQuantifier):
         """Each class's estimated share in `X` over its training share.
 
         `importance_weights(X_new).loc[y]` weights the training rows to resemble `X_new`. The
-        weights average one over those rows. The arguments are those of `quantify`.
+        weights average one over those rows.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows.
+        weights, freq_weights : sequence or column name
+            As in `quantify`.
+
+        Returns
+        -------
+        Series
+            A weight for each class.
         """
         model, rows, target = self.embedded(X, weights, freq_weights)
         ratios = model.estimate_groups(rows, target)[0] / self.training_shares_
@@ -84,6 +96,11 @@ class BBSE(ImportanceQuantifier):
     ----------
     soft : bool
         Use probabilities in place of predicted labels.
+
+    References
+    ----------
+    Lipton, Wang and Smola (2018). Detecting and correcting for label shift with black box
+    predictors. International Conference on Machine Learning.
     """
 
     traits = Traits("importance", "label")
@@ -96,7 +113,6 @@ class BBSE(ImportanceQuantifier):
 class RLLS(ImportanceQuantifier):
     """Regularised learning under label shift: `BBSE` with its weights shrunk toward one.
 
-    Azizzadenesheli et al. 2019.
     Minimises ‖Cθ − (q − C1)‖ + ρ‖θ‖ over θ ≥ −1, and sets w = 1 + θ. With n held-out rows, K
     classes and L = log(2K/δ), ρ = 3α(2L/(3n) + √(2L/n)). The norms are not squared, so a small ρ
     changes nothing unless C is nearly singular or a weight would be negative.
@@ -109,6 +125,11 @@ class RLLS(ImportanceQuantifier):
         δ, the probability with which the error of C may exceed the bound in ρ.
     soft : bool
         Use probabilities in place of predicted labels.
+
+    References
+    ----------
+    Azizzadenesheli, Liu, Yang and Anandkumar (2019). Regularized learning for domain adaptation
+    under label shifts. International Conference on Learning Representations.
     """
 
     traits = Traits("importance", "probability")

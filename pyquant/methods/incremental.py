@@ -37,8 +37,6 @@ class LEIP(LikelihoodQuantifier, ClassifierQuantifier):
 
     Parameters
     ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     tau : float or None
         The confidence from which a row is counted at once. None takes a part of each sample, as
         large as the least held-out recall or precision of any class.
@@ -46,14 +44,6 @@ class LEIP(LikelihoodQuantifier, ClassifierQuantifier):
         Which of those two.
     count_smoothing : float
         Rows that each class's count starts from.
-    cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------

@@ -1,4 +1,4 @@
-"""Estimate the shares, adapt the classifier to them, and estimate again (review §8.2)."""
+"""Estimate the shares, adapt the classifier to them, and estimate again."""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
@@ -60,6 +60,13 @@ class IterativeQuantifier(ClassifierQuantifier):
 
     Standard errors are those of the adjusted count under the classifier adapted to the estimate,
     or under the first one if that tells the classes apart far better.
+
+    Parameters
+    ----------
+    retrain : bool
+        If False, costs move the threshold on the probabilities, which is the best decision if those
+        are calibrated. If True, the classifier is trained again with class weights at each step of
+        each estimate, and the model keeps its training rows, even when pickled.
     """
 
     retrain: bool
@@ -169,7 +176,13 @@ class IterativeQuantifier(ClassifierQuantifier):
 
 @with_options
 class CostIteration(IterativeQuantifier):
-    """Xue and Weiss's iteration, in which a subclass decides whether counts are adjusted."""
+    """Xue and Weiss's iteration, in which a subclass decides whether counts are adjusted.
+
+    Parameters
+    ----------
+    iterations : int
+        The number of counts.
+    """
 
     _: KW_ONLY
     iterations: int = 3
@@ -201,19 +214,18 @@ class CDEIterate(CostIteration):
     """CDE-Iterate (Xue and Weiss 2009): count again under costs set by the last count.
 
     The first count is `CC`. Each later one makes a false positive cost the ratio of the training
-    odds to the estimated odds (review eq. 55). No class's weight falls below 0.02. For two classes.
+    odds to the estimated odds. No class's weight falls below 0.02. For two classes.
 
     The estimate is not consistent under label shift (Tasche 2017). The standard error is that of
     the adjusted count at the same costs, and the interval spans that count and the estimate.
 
-    Parameters
+    References
     ----------
-    iterations : int
-        The number of counts.
-    retrain : bool
-        If False, costs move the threshold on the probabilities, which is the best decision if
-        those are calibrated. If True, the classifier is trained again with class weights at each
-        step of each estimate, and the model keeps its training rows, even when pickled.
+    Xue and Weiss (2009). Quantification and semi-supervised classification methods for handling
+    changes in class distribution. ACM Conference on Knowledge Discovery and Data Mining.
+
+    Tasche (2017). Fisher consistency for prior probability shift. Journal of Machine Learning
+    Research 18(95).
     """
 
     traits = _traits(multiclass=False)
@@ -230,7 +242,12 @@ class CDEAC(CostIteration):
     """CDE-AC (Xue and Weiss 2009): `CDEIterate` with each count adjusted as in `ACC`.
 
     The rates are the held-out ones under the same costs. Should tpr equal fpr, the last estimate
-    stands. The parameters are those of `CDEIterate`.
+    stands.
+
+    References
+    ----------
+    Xue and Weiss (2009). Quantification and semi-supervised classification methods for handling
+    changes in class distribution. ACM Conference on Knowledge Discovery and Data Mining.
     """
 
     traits = _traits(multiclass=False)
@@ -240,9 +257,8 @@ class CDEAC(CostIteration):
 class VuceticObradovic(IterativeQuantifier):
     """Bootstrap estimates of the shares, with the classifier adapted to each in turn.
 
-    Vucetic and Obradovic 2001; review §8.2. Each step resamples the target's predictions and each
-    class's held-out ones, solves q = Mp (eq. 54) for every resample, and averages the solutions
-    that lie in [0, 1].
+    Each step resamples the target's predictions and each class's held-out ones, solves q = Mp as in
+    `ACC` for every resample, and averages the solutions that lie in [0, 1].
 
     Our choices: if no solution is valid, the step takes least squares on the simplex. The steps end
     once no share moves by more than its bootstrap spread. A step that doubles that spread is
@@ -256,8 +272,11 @@ class VuceticObradovic(IterativeQuantifier):
         Resamples in each step.
     max_iter : int
         Steps, after which it warns.
-    retrain : bool
-        As in `CDEIterate`.
+
+    References
+    ----------
+    Vucetic and Obradovic (2001). Classification on data with biased class distribution. European
+    Conference on Machine Learning.
     """
 
     traits = _traits(multiclass=True)

@@ -27,7 +27,14 @@ TRAITS = Traits("kernel-density", "probability", resamples_training=False)
 
 @with_options
 class KernelDensityQuantifier(ClassifierQuantifier):
-    """Class k's density f_k is the mean of Gaussians centred on its held-out posteriors."""
+    """Class k's density f_k is the mean of Gaussians centred on its held-out posteriors.
+
+    Parameters
+    ----------
+    bandwidth : float
+        The Gaussians' standard deviation in each of the posterior's coordinates. Values from 0.01
+        to 0.25 are usual.
+    """
 
     _: KW_ONLY
     bandwidth: float = 0.1
@@ -44,25 +51,19 @@ class KDEyML(LikelihoodQuantifier, KernelDensityQuantifier):
     The probabilities need not be calibrated. Smoothing biases the estimate a little; the intervals
     come from leave-one-out densities, and widen to cover any bias that those reveal.
 
-    Parameters
-    ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
-    bandwidth : float
-        The Gaussians' standard deviation in each of the posterior's coordinates. Values from 0.01
-        to 0.25 are usual.
-        cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
-
     References
     ----------
     Moreo, González and del Coz (2023). Kernel density estimation for multiclass quantification.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted([0.8, 0.2], n_target=2000)
+    >>> result = pq.KDEyML().fit(training, "label").quantify(target)
+    >>> result.summary_frame().round(2)
+       class  estimate  std_error  conf_low  conf_high
+    0      0      0.79       0.01      0.76       0.82
+    1      1      0.21       0.01      0.18       0.24
     """
 
     traits = TRAITS
@@ -86,21 +87,6 @@ class KDEyCS(KernelDensityQuantifier):
     densities f and the target's q (Moreo, González and del Coz 2023). Those integrals are means
     of Gaussians of twice the variance. The divergence ignores the scale of p, so its minimum is
     that of v'Bv/2 − a'v over v ≥ 0, rescaled, and is found exactly.
-
-    Parameters
-    ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
-    bandwidth : float
-        As in `KDEyML`.
-        cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------
@@ -145,20 +131,8 @@ class KDEyHD(KernelDensityQuantifier):
 
     Parameters
     ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
-    bandwidth : float
-        As in `KDEyML`.
     draws : int
         Monte Carlo points, drawn once at `fit` and divided equally among the classes.
-        cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------

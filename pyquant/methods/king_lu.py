@@ -101,8 +101,6 @@ class KingLu(ConvexQuantifier):
         A column that is not 0/1 counts as "yes" above its training median; None refuses it by
         name. A text column gives an indicator for each category. In a sparse matrix or a list of
         texts, every word that is present counts.
-    bounds, constraints, engine
-        As in `Composite`: `bounds={"Malaria": 0}` fixes a cause, `(0.1, 0.3)` limits it.
     random_state : int, Generator or None
         Seeds the subsets and the resampling.
     n_jobs : int or None
@@ -115,6 +113,13 @@ class KingLu(ConvexQuantifier):
 
     Hopkins, D. J. and King, G. (2010). A method of automated nonparametric content analysis for
     social science. American Journal of Political Science 54, 229-247.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted([0.8, 0.2], n_target=2000)
+    >>> pq.KingLu(n_subsets=30, subset_size=2).fit(training, "label").predict(target).round(1)
+    array([0.8, 0.2])
     """
 
     traits = Traits("profiles", "raw-features", cov_types=("bootstrap", "refit"))

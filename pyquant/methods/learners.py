@@ -1,4 +1,4 @@
-"""Methods that train their own classifier with quantification in mind (review §7)."""
+"""Methods that train their own classifier with quantification in mind."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -45,8 +45,19 @@ def adopted(method: Quantifier, scorer: Scorer, validation: Labelled) -> Quantif
 
 
 class Learner(PlainCount):
-    """Counts the votes of the classifier that it trains. With `adjust`, it corrects the count
-    by the held-out error rates, as `ACC` does."""
+    """Counts the votes of the classifier that it trains.
+
+    Parameters
+    ----------
+    adjust : bool
+        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
+        biased toward the training shares.
+    cv : int, splitter, float or None
+        How held-out votes are obtained: shuffled stratified folds, a splitter, or a held-out
+        fraction. None skips them where the estimate does not need them.
+    n_jobs : int or None
+        Folds fitted at once.
+    """
 
     adjust: bool
 

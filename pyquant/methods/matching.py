@@ -31,7 +31,7 @@ STEADYING_ROWS = 8  # imagined in every bin, so that a nearly empty one gets no 
 
 
 class MatchingQuantifier(ConvexQuantifier):
-    """Firat's regression T = Dp + ε on the simplex (review eq. 45).
+    """Firat's regression T = Dp + ε on the simplex.
 
     A preset writes `_representation` and `_loss`. Options called `bounds`, `constraints` and
     `engine` are used if it has them.
@@ -142,7 +142,7 @@ class MatchingQuantifier(ConvexQuantifier):
 
 @with_options
 class Composite(MatchingQuantifier):
-    """Any representation with any loss: Firat's (2016) framework, review eq. 45.
+    """Any representation with any loss: Firat's (2016) framework.
 
     Minimises loss(Σ_k p_k D_k, T) over the simplex, where D_k and T are the mean representations
     of training class k and of the target.
@@ -153,13 +153,10 @@ class Composite(MatchingQuantifier):
         From `pyquant.matching`, or its name: "labels", "posteriors", "score-histogram", ...
     loss : Loss or str
         From `pyquant.matching`, or its name: "least-squares", "l1", "squared-hellinger", ...
-    bounds : dict
-        `{class: (low, high)}`, or `{class: share}` for a share that is known.
-    constraints : list of (coefficients, relation, value)
-        Such as `({"a": 1, "b": -2}, ">=", 0)`, for p_a ≥ 2 p_b.
-    engine : "auto" or "cvxpy"
-        cvxpy solves the estimate that `quantify` reports. For replicates, groups and `predict`,
-        "auto" uses a compiled solver where there is one for the loss and constraints.
+
+    References
+    ----------
+    Firat (2016). Unified framework for quantification. arXiv:1606.00868.
     """
 
     traits = Traits("matching", "probability")

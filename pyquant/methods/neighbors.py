@@ -1,4 +1,4 @@
-"""Proportion-weighted nearest neighbours (review §7.2)."""
+"""Proportion-weighted nearest neighbours."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -130,21 +130,27 @@ class NeighborVote:
 class PWK(MatchingQuantifier):
     """Weighted k nearest neighbours with the adjusted count (Barranquero et al. 2013).
 
-    A neighbour of class j votes with weight 1 − m_j/m (review eq. 43), or, given `alpha`, with
-    (m_j/min m)^(−1/α) (PWKα, eq. 42), times its sampling weight. Tied votes go to the nearer
-    neighbour, and equally distant rows are taken in one random order, fixed at `fit`. The error
-    rates are leave-one-out, from a single neighbour search; with training clusters, a row's whole
-    cluster is left out. The model holds the training rows.
+    A neighbour of class j votes with weight 1 − m_j/m, or, given `alpha`, with (m_j/min m)^(−1/α)
+    (PWKα), times its sampling weight. Here m counts the training rows, and m_j those of class j.
+    Tied votes go to the nearer neighbour, and equally distant rows are taken in one random order,
+    fixed at `fit`. The error rates are leave-one-out, from a single neighbour search; with training
+    clusters, a row's whole cluster is left out. The model holds the training rows.
 
     Parameters
     ----------
-    n_neighbors : int
     alpha : float or None
         At least 1. Large values approach the plain vote.
     metric : str
         A distance that scikit-learn's `NearestNeighbors` knows, and that has no parameters.
     standardize : bool
         Scale numeric features to unit variance first.
+    n_neighbors : int
+        How many neighbours vote.
+
+    References
+    ----------
+    Barranquero, González, Díez and del Coz (2013). On the study of nearest neighbour algorithms for
+    prevalence estimation in binary problems. Pattern Recognition 46(2).
     """
 
     traits = Traits("neighbors", "features")

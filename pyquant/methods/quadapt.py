@@ -49,8 +49,6 @@ class QuaDapt(ClassifierQuantifier):
 
     Parameters
     ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     base : Quantifier or str
         A method that reads a classifier's outputs, without a classifier of its own.
     measure : "topsoe", "hellinger", "probsymm" or "sord"
@@ -58,14 +56,6 @@ class QuaDapt(ClassifierQuantifier):
         between the distribution functions.
     merging_factors : sequence of float
         The values of m to choose from, between 0 and 1.
-    cv : int, splitter, float or "oob"
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------

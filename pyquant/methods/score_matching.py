@@ -19,7 +19,11 @@ class SMM(MatchingQuantifier, ClassifierQuantifier):
 
     p = (m − m₀)/(m₁ − m₀), clipped to [0, 1], where m, m₀ and m₁ are the mean probabilities in the
     target and in each class (Hassan et al. 2020). It equals binary `PACC`.
-    The parameters are those of `Quantifier`.
+
+    References
+    ----------
+    Hassan, Maletzke and Batista (2020). Accurately quantifying a billion instances per second. IEEE
+    International Conference on Data Science and Advanced Analytics.
     """
 
     traits = Traits("matching", "probability", multiclass=False)
@@ -40,9 +44,13 @@ class SMM(MatchingQuantifier, ClassifierQuantifier):
 class Friedman(MatchingQuantifier, ClassifierQuantifier):
     """Friedman's method: least squares on how often each probability exceeds its training share.
 
-    Friedman 2014. With two classes this is the adjusted count at the threshold where the classes'
-    densities cross, however unbalanced the training rows are. The parameters are those of
-    `Quantifier`.
+    With two classes this is the adjusted count at the threshold where the classes' densities cross,
+    however unbalanced the training rows are.
+
+    References
+    ----------
+    Friedman (2014). Class counts in future unlabeled samples. Presentation at the MIT CSAIL Big
+    Data Event.
     """
 
     traits = Traits("matching", "probability")
@@ -58,9 +66,14 @@ class SORD(ClassifierQuantifier):
     """Sample ordinal distance: the two-class mixture at the least earth mover's distance.
 
     Minimises ∫ |(1 − p)F₀ + pF₁ − F| over the second class's probability, with F₀, F₁ and F the
-    empirical distributions of the classes and the target. The minimiser is the median of
-    (F − F₀)/(F₁ − F₀), weighted by |F₁ − F₀|, so neither bins nor a search are needed. A flat
-    minimum gives its midpoint. From Maletzke et al. 2019. The parameters are those of `Quantifier`.
+    empirical distributions of the classes and the target. The minimiser is the median of (F −
+    F₀)/(F₁ − F₀), weighted by |F₁ − F₀|, so neither bins nor a search are needed. A flat minimum
+    gives its midpoint.
+
+    References
+    ----------
+    Maletzke, dos Reis, Cherman and Batista (2019). DyS: a framework for mixture models in
+    quantification. AAAI Conference on Artificial Intelligence.
     """
 
     traits = Traits("matching", "probability", multiclass=False, cov_types=("bootstrap", "refit"))

@@ -1,4 +1,4 @@
-"""Matching B-spline densities of the features (review §8.4)."""
+"""Matching B-spline densities of the features."""
 
 from dataclasses import KW_ONLY
 
@@ -15,10 +15,10 @@ from pyquant.methods.matching import MatchingQuantifier
 class HoferKrempl(MatchingQuantifier):
     """Least squares between B-spline densities of the features (Hofer and Krempl 2013).
 
-    Each feature's density, in each class and in the target, is a mixture of normed B-splines. The
-    review (§8.4) gives no more detail, so these are our choices: knots are evenly spaced, a
-    spline's coefficient is its mean over the rows, and the coefficients of all features enter one
-    regression on the simplex. See `pyquant.matching.BSplines`.
+    Each feature's density, in each class and in the target, is a mixture of normed B-splines. These
+    choices are ours, and may differ from the paper's: knots are evenly spaced, a spline's
+    coefficient is its mean over the rows, and the coefficients of all features enter one regression
+    on the simplex. See `pyquant.matching.BSplines`.
 
     Parameters
     ----------
@@ -27,6 +27,11 @@ class HoferKrempl(MatchingQuantifier):
     weighted : bool
         Weight each coefficient by the inverse of its variance within the classes. If False, plain
         least squares.
+
+    References
+    ----------
+    Hofer and Krempl (2013). Drift mining in data: a framework for addressing drift in
+    classification. Computational Statistics & Data Analysis 57(1).
     """
 
     traits = Traits("matching", "raw-features")

@@ -107,12 +107,6 @@ class QuantificationTree(Learner):
         Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
         biased toward the training shares. A few more rows can grow a quite different tree, so
         with it the count is the mean of the folds' own trees, whose rates were the ones measured.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
 
     References
     ----------
@@ -199,21 +193,9 @@ class QuantificationForest(QuantificationTree):
     max_features : int or None
         Features for each tree. None is log₂(d + 1) of the d, rounded up. Words and other sparse
         features need many more.
-    criterion : "classification-quantification" or "error-balancing"
-        A class's entry in QE is |FP − FN| × (FP + FN), or |FP − FN|.
-    max_depth : int or None
-        The most splits between the root and a leaf.
-    min_samples_leaf : int
-        The fewest rows in a leaf.
     adjust : bool
         Correct the mean vote by its held-out mean in each class, as `PACC` does. Trees on so few
         features are weak, so the uncorrected mean stays close to the training shares.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
 
     References
     ----------

@@ -28,6 +28,32 @@ TEXTS_AT_ONCE = 256
 
 @with_options
 class _TextClassifier(ClassifierMixin, BaseEstimator):
+    """Trains a network on the words of texts.
+
+    Parameters
+    ----------
+    word_size, hidden_size, embedding_size : int
+        The lengths of a word's vector, of the hidden layer, and of what `transform` returns.
+    min_df : int
+        Words in fewer training texts than this all count as one unknown word.
+    max_length : int
+        Later words of a text are not read.
+    dropout : float
+        The fraction of units that each training step leaves out.
+    learning_rate : float
+        The size of the steps.
+    batch_size : int
+        Texts in each step.
+    epochs, patience : int
+        The most epochs, and how many without improvement end the training.
+    validation_fraction : float
+        The part of the texts that is held out to choose the epoch.
+    device : str or torch.device
+        Where the network runs, such as "cpu" or "cuda".
+    random_state : int, Generator or None
+        Seeds the split, the first weights and the training.
+    """
+
     _: KW_ONLY
     word_size: int = 100
     hidden_size: int = 128
@@ -56,7 +82,22 @@ class _TextClassifier(ClassifierMixin, BaseEstimator):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`X` holds one text for each row."""
+        """Train the network.
+
+        Parameters
+        ----------
+        X : sequence of str
+            One text for each row.
+        y : sequence
+            Each text's class.
+        sample_weight : sequence or None
+            Each text's weight.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         torch = require_torch(self)
         from pyquant.neural._training import Trainer
 
@@ -91,7 +132,18 @@ class _TextClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Floats:
-        """The embeddings, of shape (texts, embedding_size)."""
+        """The embeddings of texts.
+
+        Parameters
+        ----------
+        X : sequence of str
+            One text for each row.
+
+        Returns
+        -------
+        array of shape (texts, embedding_size)
+            What `QuaNet` reads beside the probabilities.
+        """
         return self._outputs(X)[0]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -139,26 +191,12 @@ class _TextClassifier(ClassifierMixin, BaseEstimator):
         return [[self.vocabulary_.get(w, UNKNOWN) for w in text] or [UNKNOWN] for text in texts]
 
 
+@with_options
 class LSTMClassifier(_TextClassifier):
     """An LSTM over learnt word vectors. Each unit's peak over the text feeds the embedding.
 
     Words are runs of letters and digits, in lower case. Training keeps the epoch with the least
     log loss on a held-out part, and writes no files.
-
-    Parameters
-    ----------
-    word_size, hidden_size, embedding_size : int
-        The lengths of a word's vector, of the LSTM's state, and of what `transform` returns.
-    min_df : int
-        Words in fewer training texts than this all count as one unknown word.
-    max_length : int
-        Later words of a text are not read.
-    dropout, learning_rate, batch_size
-    epochs, patience : int
-        The most epochs, and how many without improvement end the training.
-    validation_fraction : float
-    device : str or torch.device
-    random_state : int, Generator or None
 
     Attributes
     ----------
@@ -176,8 +214,12 @@ class LSTMClassifier(_TextClassifier):
 class CNNClassifier(_TextClassifier):
     """Convolutions over learnt word vectors. Each filter's peak over the text feeds the embedding.
 
-    There are `hidden_size` filters for each of the `spans`, which are counts of words. The other
-    parameters are those of `LSTMClassifier`.
+    It reads words and is trained as `LSTMClassifier` is.
+
+    Parameters
+    ----------
+    spans : tuple of int
+        How many words a filter reads. There are `hidden_size` filters for each span.
     """
 
     _: KW_ONLY

@@ -36,12 +36,17 @@ def mixture(
 
     Parameters
     ----------
-    model : a fitted quantifier
+    model : Quantifier
+        One that is fitted.
     X, weights, freq_weights
         The target, as in `quantify`.
+    ax : matplotlib Axes or None
+        Where to draw. None makes a figure.
     on : class, or feature
         Whose score is shown: by default the second of two classes, or else the largest. Methods
         without a classifier show a feature, and those that count show the predicted classes.
+    bins : int
+        How many bars a score or a numeric feature has.
 
     Returns
     -------

@@ -111,6 +111,16 @@ def to_r(value: Any) -> Any:
     Missing values become NA, and categoricals factors with the same levels. A named index becomes
     columns, and an unnamed one of texts the row names. Integers too large for R become doubles, or
     texts where a double would round them. A result becomes what the R package's `quantify` returns.
+
+    Parameters
+    ----------
+    value : object
+        What to convert.
+
+    Returns
+    -------
+    rpy2 object
+        Ready to pass to an R function.
     """
     with one_at_a_time():
         return robjects.default_converter.rpy2py(in_r(value))
@@ -123,6 +133,16 @@ def from_r(value: Any) -> Any:
     same levels, and integers or logicals with NA take pandas' nullable types. A matrix becomes a
     frame if it has column names, and otherwise an array. In a list, which becomes a dict if it has
     names, a plain vector becomes a list or a scalar.
+
+    Parameters
+    ----------
+    value : rpy2 object
+        What an R function returned, outside rpy2's pandas and NumPy converters.
+
+    Returns
+    -------
+    DataFrame, Series, array, dict, list or Result
+        By the kind of R object.
     """
     if not isinstance(value, rinterface.Sexp):
         raise ValueError(

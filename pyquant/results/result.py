@@ -39,6 +39,24 @@ class Result:
         Those raised while fitting and while quantifying.
     diagnostics : Diagnostics or None
         The fit of label shift, the worst features, and classes that look alike.
+    params, bse : Series
+        The estimates and their standard errors.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted([0.8, 0.2], n_target=2000)
+    >>> target["site"] = ["north", "south"] * 1000
+    >>> result = pq.PACC().fit(training, "label").quantify(target, by="site", common_rates=True)
+    >>> result.conf_int().round(2)
+                 conf_low  conf_high
+    site  class
+    north 0          0.76       0.83
+          1          0.17       0.24
+    south 0          0.74       0.82
+          1          0.18       0.26
+    >>> result.difference().params.round(2).tolist()
+    [-0.02, 0.02]
     """
 
     index: pd.Index
@@ -199,7 +217,18 @@ class Result:
 
     @staticmethod
     def from_json(source: str | os.PathLike[str]) -> "Result":
-        """The result in the text or the file that `to_json` gave, in this release or before."""
+        """The result in the text or the file that `to_json` gave, in this release or before.
+
+        Parameters
+        ----------
+        source : str or path
+            The JSON text, or its file.
+
+        Returns
+        -------
+        Result
+            Of the class that was written.
+        """
         from pyquant.storage.results import from_json
 
         return from_json(source)
@@ -246,6 +275,7 @@ class Result:
         Returns
         -------
         Result
+            The numbers in each class, with their errors.
         """
         if (k := self._n_classes()) is None:
             raise ValueError("totals needs class shares.")
@@ -323,7 +353,7 @@ class Result:
         consecutive: bool = False,
         correction: str | None = None,
     ) -> "Comparison":
-        """Ratios between groups, with Fieller's intervals. The parameters are `difference`'s.
+        """Ratios between groups, with Fieller's intervals.
 
         An interval has no upper end when the divisor could be zero.
 
@@ -522,7 +552,18 @@ class Comparison(Result):
         return self._series(multipletests(self._pvalues, method=self.correction)[1], "p_value")
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """As for any result, with a last column, p_value."""
+        """A tidy frame, as for any result, with a last column, p_value.
+
+        Parameters
+        ----------
+        alpha : float
+            One less the level of the intervals: 0.05 gives 95%.
+
+        Returns
+        -------
+        DataFrame
+            A row for each comparison.
+        """
         return super().summary_frame(alpha).assign(p_value=self.pvalues.to_numpy())
 
     def combine(self, sums: Any) -> Result:

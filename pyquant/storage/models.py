@@ -67,6 +67,8 @@ def load(path: str | os.PathLike[str], *, trusted: str | Collection[str] = ()) -
 
     Parameters
     ----------
+    path : path
+        The saved model.
     trusted : names of types
         For a method or a classifier of your own: types in it that pyquant and skops do not vouch
         for, and you do. The error lists them.
@@ -75,6 +77,14 @@ def load(path: str | os.PathLike[str], *, trusted: str | Collection[str] = ()) -
     -------
     estimator
         The fitted estimator, of the class that was saved.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted([0.8, 0.2], n_target=2000)
+    >>> pq.PACC().fit(training, "label").save("model.pyquant")
+    >>> pq.load("model.pyquant").predict(target).round(1)
+    array([0.8, 0.2])
     """
     with Path(path).expanduser().open("rb") as file:
         try:

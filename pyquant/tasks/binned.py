@@ -1,4 +1,4 @@
-"""Regress and sum after discretising the outcome (review §11.2)."""
+"""Regress and sum after discretising the outcome."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -18,12 +18,10 @@ BIN_RULES: dict[str, Any] = {"sqrt": np.sqrt, "log": lambda m: np.log2(m + 1)}
 
 @with_options
 class BinnedRS(RS):
-    """Regress and sum after discretisation (Bella et al. 2014; review §11.2).
+    """Regress and sum after discretisation (Bella et al. 2014).
 
     The training outcomes are cut into bins, and each prediction is replaced by the mean outcome of
     the bin that it falls in. The outer bins are open, and an empty bin joins the one below.
-
-    The other parameters are those of `RS`.
 
     Parameters
     ----------
@@ -36,6 +34,11 @@ class BinnedRS(RS):
     ----------
     edges_ : array of shape (bins - 1,)
         The lowest value of each bin but the first.
+
+    References
+    ----------
+    Bella, Ferri, Hernández-Orallo and Ramírez-Quintana (2014). Aggregative quantification for
+    regression. Data Mining and Knowledge Discovery 28(2).
     """
 
     _: KW_ONLY
@@ -86,13 +89,22 @@ class BinnedRS(RS):
 
 @with_options
 class LARS(BinnedRS):
-    """Locally adjusted regress and sum (Bella et al. 2014; review eq. 82).
+    """Locally adjusted regress and sum (Bella et al. 2014).
 
     As `BinnedRS`, but bin j's value is m_j + α × QE_j, where m_j is the mean of its outcomes and
     QE_j is the mean held-out residual of the rows with those outcomes. That undoes part of a
     regressor's pull toward the mean, which helps if the target was selected by its outcome and
-    harms if P(y|x) is unchanged. It is for the mean: the distribution comes out too wide. `alpha`
-    is α.
+    harms if P(y|x) is unchanged. It is for the mean: the distribution comes out too wide.
+
+    Parameters
+    ----------
+    alpha : float
+        α, the part of the adjustment that is made.
+
+    References
+    ----------
+    Bella, Ferri, Hernández-Orallo and Ramírez-Quintana (2014). Aggregative quantification for
+    regression. Data Mining and Knowledge Discovery 28(2).
     """
 
     _: KW_ONLY

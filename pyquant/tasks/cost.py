@@ -1,4 +1,4 @@
-"""The total cost of each class among unlabelled cases whose costs are known (review §10)."""
+"""The total cost of each class among unlabelled cases whose costs are known."""
 
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
@@ -42,12 +42,29 @@ class WithOwnQuantifier(CostQuantifier):
 
 
 class ClassTotals(WithOwnQuantifier):
-    """The cost of each of any number of classes (review eq. 6), corrected for misclassification.
+    """The cost of each of any number of classes, corrected for misclassification.
 
-    The classes' shares of the whole cost are those that PACC finds when each row is weighted by
-    its cost, which extends eq. 73-74 to K classes. If `fit` is given `costs`, they weight the
-    training rows too, and then cost may be related to the features in any way that stays the same
-    within each class. The parameters are those of `CT`.
+    The classes' shares of the whole cost are those that PACC finds when each row is weighted by its
+    cost, which extends Forman's precision correction to K classes. If `fit` is given `costs`, they
+    weight the training rows too, and then cost may be related to the features in any way that stays
+    the same within each class.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
+
+    Bella, Ferri, Hernández-Orallo and Ramírez-Quintana (2010). Quantification via probability
+    estimators. IEEE International Conference on Data Mining.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted([0.8, 0.2], n_target=2000)
+    >>> costs = [10.0] * len(target)
+    >>> model = pq.tasks.ClassTotals().fit(training, "label")
+    >>> model.quantify(target, costs).params.round(-3).to_dict()
+    {0: 16000.0, 1: 4000.0}
     """
 
     quantifier = "PACC"
@@ -109,10 +126,15 @@ class BiasedCostQuantifier(CostQuantifier):
 
 
 class GUT(BiasedCostQuantifier):
-    """Grossed-up total (Forman 2008; review eq. 71).
+    """Grossed-up total (Forman 2008).
 
     The cost of the rows predicted in a class, times the ratio of the quantifier's share to the
-    share predicted. The parameters are those of `CostQuantifier`.
+    share predicted.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
     """
 
     _caveat = (
@@ -140,9 +162,12 @@ class GUT(BiasedCostQuantifier):
 
 
 class CT(WithOwnQuantifier, GUT):
-    """Classify and total (Forman 2008; review eq. 69): the cost of the rows predicted in a class.
+    """Classify and total (Forman 2008): the cost of the rows predicted in a class.
 
-    The parameters are those of `CostQuantifier`, without `quantifier`.
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
     """
 
     _caveat = "CT does not correct for misclassification. Its intervals hold those of ClassTotals."
@@ -151,17 +176,20 @@ class CT(WithOwnQuantifier, GUT):
 
 @with_options
 class CAQ(GUT):
-    """The conservative average quantifier (Forman 2008; review §10.1).
+    """The conservative average quantifier (Forman 2008).
 
     The quantifier's share times the average cost of the rows most surely in the class.
-
-    The other parameters are those of `CostQuantifier`.
 
     Parameters
     ----------
     top : "half" or int
         How many of the rows predicted in the class to average: half of their weight, or a number
         such as 30 (all, if there are fewer). Rows tied at the cut count in part.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
     """
 
     _: KW_ONLY

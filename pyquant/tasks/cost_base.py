@@ -69,15 +69,24 @@ class FittedCosts:
 
 @with_options
 class CostQuantifier(Estimator):
-    """The base of the cost methods, which estimate each class's total cost (review eq. 68).
+    """The base of the cost methods, which estimate each class's total cost.
 
     Parameters
     ----------
-    classifier, cv, score_type, random_state, n_jobs
-        As for `Quantifier`.
     quantifier : str or Quantifier
         Estimates the class shares from this classifier's outputs, so it is given no classifier of
         its own.
+    classifier : estimator, None or "precomputed"
+        A scikit-learn classifier, None for a logistic regression, or "precomputed" if `X` holds a
+        model's outputs, which must be out of sample in `fit`.
+    cv : int, splitter, float or "oob"
+        How held-out outputs are obtained: folds, a splitter, a held-out fraction, or out of bag.
+    score_type : "label", "probability", "decision" or None
+        What precomputed scores hold, where their values leave it open.
+    random_state : int, Generator or None
+        Seeds folds, resampling, and any classifier that has no seed of its own.
+    n_jobs : int or None
+        Threads.
 
     Attributes
     ----------
@@ -107,10 +116,26 @@ class CostQuantifier(Estimator):
         features: Any = None,
         **design: Unpack[TrainingDesign],
     ) -> Self:
-        """Learn from labelled rows. The arguments are those of `Quantifier.fit`, and `costs`.
+        """Learn from labelled rows.
 
-        `ClassTotals` learns from the training `costs`; the other methods use them to check their
-        assumption. A column that `costs` names is no feature.
+        Parameters
+        ----------
+        X : table
+            Features, or a model's outputs if they are precomputed.
+        y : sequence or column name
+            Each row's class.
+        sample_weight, groups, features
+            As in `Quantifier.fit`.
+        costs : sequence or column name
+            `ClassTotals` learns from them; the other methods use them to check their assumption. A
+            column that this names is no feature.
+        **design
+            `freq_weights`, `strata`, `clusters` or `design`, as in `Quantifier.fit`.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         self._forget()
         self.check_options()
@@ -167,7 +192,20 @@ class CostQuantifier(Estimator):
             raise
 
     def predict(self, X: Any, costs: Any) -> Floats:
-        """The total cost of each class in `X`, in the order of `classes_`."""
+        """The total cost of each class in `X`, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows, with the columns that `fit` had.
+        costs : sequence or column name
+            Each row's cost.
+
+        Returns
+        -------
+        array of shape (classes,)
+            The totals. `quantify` gives their errors too.
+        """
         self.check_fitted()
         X = as_table(X)
         costs, (X, target) = (
@@ -189,18 +227,28 @@ class CostQuantifier(Estimator):
     ) -> Result:
         """Each class's cost, with standard errors from 300 bootstrap replicates by default.
 
-        The other arguments are those of `Quantifier.quantify`.
-
         Parameters
         ----------
+        X : table
+            The target's rows, with the columns that `fit` had.
         costs : sequence or column name
             Zero or more. A row whose cost is missing counts toward the shares but not the averages.
             A group with under 30 costs gets open intervals.
         statistic : "total" or "average"
-            The class's total cost, or its cost per case (review eq. 6).
+            The class's total cost, or its cost per case.
         population_size : float
             The number of cases that the totals are for; by default, the rows. `weights` have no
             scale, so with them a total needs it.
+        replicates : int
+            How many resamples.
+        **design
+            `weights`, `freq_weights`, `strata`, `clusters`, `design` or `by`, as in
+            `Quantifier.quantify`.
+
+        Returns
+        -------
+        Result
+            The costs, with `params`, `bse`, `conf_int()` and `summary()`.
         """
         self.check_fitted()
         check_choice("statistic", statistic, ("total", "average"))

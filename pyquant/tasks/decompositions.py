@@ -1,4 +1,4 @@
-"""Classifiers of K ordered classes from the K − 1 questions "is it above class j?" (review §9)."""
+"""Classifiers of K ordered classes from the K − 1 questions "is it above class j?" for each j."""
 
 from typing import Any, Self
 
@@ -84,7 +84,7 @@ class TreeClassifier(Decomposition):
         rest = np.setdiff1d(by_class, held)
         rest_weights, own = (None, None) if weights is None else (weights[rest], weights[held])
         cuts = self._fit_cuts(take_rows(X, rest), codes[rest], rest_weights)
-        # Smoothed by review eq. 23, as a side may have no held-out row.
+        # Smoothed by half a row, as a side may have no held-out row.
         found, true = (
             (np.average(above, axis=0, weights=own) * len(held) + 0.5) / (len(held) + 1)
             for above in (

@@ -47,6 +47,11 @@ class NetworkQuantifier(Estimator):
         y : table of node and label, Series or dict by node, sequence, or str
             A node that it leaves out, or whose label is missing, is unlabelled. A sequence follows
             the rows of a matrix or the nodes of a networkx graph; a str names a node attribute.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         self._forget()
         self.check_options()
@@ -201,6 +206,15 @@ class EgoVote(VoteQuantifier):
     ----------
     Milli, Monreale, Rossetti, Pedreschi, Giannotti and Sebastiani (2015). Quantification in social
     networks. IEEE International Conference on Data Science and Advanced Analytics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import pyquant as pq
+    >>> ring = pd.DataFrame({"from": range(60), "to": [*range(1, 60), 0]})
+    >>> known = {node: "a" if node < 45 else "b" for node in range(60) if node % 3}
+    >>> pq.tasks.EgoVote().fit(ring, known).predict().round(2)
+    array([0.72, 0.28])
     """
 
     _: KW_ONLY

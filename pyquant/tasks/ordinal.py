@@ -1,4 +1,4 @@
-"""Shares of ordered classes, such as ratings (review §9)."""
+"""Shares of ordered classes, such as ratings."""
 
 from dataclasses import KW_ONLY, fields
 from typing import Any, Self
@@ -65,7 +65,22 @@ class OrdinalQuantifier(Quantifier):
         super().restore(parts)
 
     def fit(self, X: Any, y: Any, *args: Any, **options: Any) -> Self:
-        """As `Quantifier.fit`."""
+        """Learn from rows whose classes have an order.
+
+        Parameters
+        ----------
+        X : table
+            Features, or a model's outputs if they are precomputed.
+        y : sequence or column name
+            Each row's class: numbers, an ordered categorical, or the labels in `order`.
+        *args, **options
+            As in `Quantifier.fit`.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         X = as_table(X)
         column = as_column("y", column_or_values(X, y, "y"), X.shape[0])
         self._scale = scale = self.find_scale(column)
@@ -75,7 +90,20 @@ class OrdinalQuantifier(Quantifier):
         return super().fit(X, ordered, *args, **options)
 
     def quantify(self, X: Any, **options: Any) -> OrdinalResult:
-        """As `Quantifier.quantify`; the result also has cumulative shares and the mean rating."""
+        """The shares of the ordered classes in `X`, with standard errors and intervals.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows, with the columns that `fit` had.
+        **options
+            As in `Quantifier.quantify`.
+
+        Returns
+        -------
+        OrdinalResult
+            It also has `cumulative_shares()` and `mean_rating()`.
+        """
         result = super().quantify(X, **options)
         if len(new := result.index.get_level_values(-1).difference(self.classes_)):
             raise ValueError(f"labels has classes with no place in the order: {listing(new)}.")
@@ -153,28 +181,46 @@ class DecomposedCount(OrdinalQuantifier, PlainCount):
 
 
 class OQT(DecomposedCount):
-    """Ordinal quantification trees (Martino et al. 2016; review §9).
+    """Ordinal quantification trees (Da San Martino et al. 2016).
 
     K − 1 binary classifiers, one for each cut of the order, form a tree with the best quantifier
     at the root. A row's posterior is the product along each path, and the estimate is their mean.
     Like PCC, it is unbiased only while P(y|x) is unchanged; `cv` serves only the standard errors.
+
+    References
+    ----------
+    Da San Martino, Gao and Sebastiani (2016). Ordinal text quantification. ACM SIGIR Conference on
+    Research and Development in Information Retrieval.
     """
 
     decomposition = "tree"
 
 
 class FrankHall(DecomposedCount):
-    """The decomposition of Frank and Hall (2001; review §9).
+    """The decomposition of Frank and Hall (2001).
 
     K − 1 binary classifiers give P(y > k), whose differences are a row's posterior. The estimate
     is their mean. Like PCC, it is unbiased only while P(y|x) is unchanged.
+
+    References
+    ----------
+    Frank and Hall (2001). A simple approach to ordinal classification. European Conference on
+    Machine Learning.
     """
 
     decomposition = "frank-hall"
 
 
 class Smoothed(OrdinalQuantifier):
-    """Adds `smoothing` × ½ Σ (2p_k − p_(k−1) − p_(k+1))² to a method's loss."""
+    """Adds `smoothing` × ½ Σ (2p_k − p_(k−1) − p_(k+1))² to a method's loss.
+
+    Parameters
+    ----------
+    decomposition : None, "frank-hall" or "tree"
+        Take the outputs of the classifiers of `FrankHall` or `OQT`, not of a multiclass one.
+    smoothing : float
+        τ, the weight of the penalty τ/2 Σ (2p_k − p_(k−1) − p_(k+1))². Zero leaves it out.
+    """
 
     smoothing: float
 
@@ -211,14 +257,9 @@ class SmoothedCount(Smoothed, MatchingQuantifier):
 class OrdinalACC(SmoothedCount):
     """ACC that favours smooth shares: minimises |Mp − q|² + τ/2 Σ (2p_k − p_(k−1) − p_(k+1))².
 
-    The other parameters are those of `OrdinalQuantifier`.
-
-    Parameters
+    References
     ----------
-    smoothing : float
-        τ. Zero gives ACC.
-    decomposition : None, "frank-hall" or "tree"
-        Take the outputs of the classifiers of `FrankHall` or `OQT`, not of a multiclass one.
+    Bunse et al. (2022). Ordinal quantification through regularization. ECML PKDD.
     """
 
     traits = Traits("ordinal", "label")
@@ -228,7 +269,20 @@ class OrdinalACC(SmoothedCount):
 
 
 class OrdinalPACC(SmoothedCount):
-    """As `OrdinalACC`, with the same parameters, but q and the columns of M are mean posteriors."""
+    """PACC that favours smooth shares: as `OrdinalACC`, but q and M hold mean posteriors.
+
+    References
+    ----------
+    Bunse et al. (2022). Ordinal quantification through regularization. ECML PKDD.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted({1: 0.5, 2: 0.3, 3: 0.2}, n_target=2000)
+    >>> result = pq.tasks.OrdinalPACC().fit(training, "label").quantify(target)
+    >>> result.mean_rating().params.round(1).tolist()
+    [1.7]
+    """
 
     traits = Traits("ordinal", "probability")
 
@@ -239,7 +293,12 @@ class OrdinalPACC(SmoothedCount):
 class OrdinalEMQ(Smoothed, EMQ):
     """EMQ that favours smooth shares: the mean log-likelihood less the penalty of `OrdinalACC`.
 
-    The parameters are those of `OrdinalACC` and `EMQ`.
+    References
+    ----------
+    Saerens, Latinne and Decaestecker (2002). Adjusting the outputs of a classifier to new a priori
+    probabilities: a simple procedure. Neural Computation 14(1).
+
+    Bunse et al. (2022). Ordinal quantification through regularization. ECML PKDD.
     """
 
     traits = Traits("ordinal", "probability", needs_validation=False, resamples_training=False)

@@ -1,4 +1,4 @@
-"""Cost methods that correct for the classifier's precision (review §10.2)."""
+"""Cost methods that correct for the classifier's precision."""
 
 from dataclasses import KW_ONLY
 
@@ -43,7 +43,7 @@ class PrecisionCorrected(BiasedCostQuantifier):
         return ratio(*(self._above(cases.rows, w) for w in (cases.weights * values, cases.weights)))
 
     def _corrected(self, cases: Cases, share: float, rates: sweeps.Rates) -> Floats:
-        """p × C⁺ at each threshold: eq. 72 put into eq. 75, which then holds at p = 0 and 1 too."""
+        """p × C⁺ at each threshold: `PCAQ`'s formula times p, which holds at p = 0 and 1 too."""
         predicted = share * rates.tpr + (1 - share) * rates.fpr
         excess = predicted * self._average_above(cases, cases.costs) - rates.fpr * cases.mean
         gap = rates.tpr - rates.fpr
@@ -62,17 +62,20 @@ class PrecisionCorrected(BiasedCostQuantifier):
 
 @with_options
 class PCAQ(PrecisionCorrected):
-    """The precision-corrected average quantifier (Forman 2008; review eq. 72-75). Binary.
+    """The precision-corrected average quantifier (Forman 2008). Binary.
 
     With C₀ the average cost of the predicted positives, Pr their precision at the estimated share
     p, and C the average of all rows, C⁺ = ((1 − p)C₀ − (1 − Pr)C)/(Pr − p).
-
-    The other parameters are those of `CostQuantifier`.
 
     Parameters
     ----------
     policy : "X", "T50" or "MAX"
         Chooses the threshold, as the quantifier of that name does.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
     """
 
     _: KW_ONLY
@@ -99,11 +102,9 @@ class PCAQ(PrecisionCorrected):
 
 @with_options
 class MSPCAQ(PrecisionCorrected):
-    """Median sweep of PCAQ (Forman 2008; review §10.2): its median over thresholds. Binary.
+    """Median sweep of PCAQ (Forman 2008): its median over thresholds. Binary.
 
     Every distinct held-out score with tpr > fpr is a threshold, unless one of three rules drops it.
-
-    The other parameters are those of `CostQuantifier`.
 
     Parameters
     ----------
@@ -113,6 +114,11 @@ class MSPCAQ(PrecisionCorrected):
         How many times wider than the narrowest one a threshold's interval for C⁺ may be.
     min_validation : int
         The fewest held-out rows predicted positive, from which the precision comes.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
     """
 
     _: KW_ONLY
@@ -157,17 +163,20 @@ class MSPCAQ(PrecisionCorrected):
 
 @with_options
 class MMAQ(PrecisionCorrected):
-    """The mixture model average quantifier (Forman 2008; review eq. 76). Binary.
+    """The mixture model average quantifier (Forman 2008). Binary.
 
     C⁺ is the intercept of the least-squares line C_t/Pr_t = C⁺ + C⁻(1 − Pr_t)/Pr_t over the
     thresholds t, where C_t is the average cost above t and Pr_t the precision there.
-
-    The other parameters are those of `CostQuantifier`.
 
     Parameters
     ----------
     min_predicted : int
         A threshold needs this many target rows with a cost above it.
+
+    References
+    ----------
+    Forman (2008). Quantifying counts and costs via classification. Data Mining and Knowledge
+    Discovery 17(2).
     """
 
     _: KW_ONLY
@@ -186,6 +195,6 @@ class MMAQ(PrecisionCorrected):
                 f"{self.min_predicted:g} rows with a cost positive. Lower min_predicted, or use "
                 "ClassTotals."
             )
-        # Eq. 76 times p: the same line, with the intercept p × C⁺.
+        # The formula times p: the same line, with the intercept p × C⁺.
         heights = self._average_above(cases, cases.costs)[kept] * (share + (1 - share) * odds)
         return float(np.polynomial.polynomial.polyfit(odds, heights, 1)[0])

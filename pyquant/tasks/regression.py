@@ -1,4 +1,4 @@
-"""The mean and distribution of a numeric outcome in unlabelled rows (review §11)."""
+"""The mean and distribution of a numeric outcome in unlabelled rows."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
@@ -47,7 +47,7 @@ LEFT_OUT = (
 
 @with_options
 class RS(Estimator):
-    """Regress and sum, and regress and splice (Bella et al. 2014; review eq. 77-79).
+    """Regress and sum, and regress and splice (Bella et al. 2014).
 
     The mean is that of the predictions. The distribution is that of the predictions plus a normal
     jitter, without which it would be too narrow. Both are sound if P(y|x) is unchanged, and are
@@ -60,8 +60,8 @@ class RS(Estimator):
         a ridge regression that takes mixed columns and missing values. With "precomputed", `X`
         holds any model's predictions, which must be out of sample in `fit`.
     jitter : "residuals", "predictions", float or None
-        Its standard deviation: that of the held-out residuals, that of the target's predictions
-        (eq. 79, which is right only if they explain half of the variance), a number, or none.
+        Its standard deviation: that of the held-out residuals, that of the target's predictions (as
+        published, which is right only if they explain half of the variance), a number, or none.
     cv : int or splitter
         Gives the held-out predictions.
     random_state : int, Generator or None
@@ -71,6 +71,19 @@ class RS(Estimator):
     ----------
     regressor_ : the fitted regressor
     training_mean_ : float
+
+    References
+    ----------
+    Bella, Ferri, Hernández-Orallo and Ramírez-Quintana (2014). Aggregative quantification for
+    regression. Data Mining and Knowledge Discovery 28(2).
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> wine = pq.datasets.load_wine().drop(columns="label")
+    >>> model = pq.tasks.RS().fit(wine[::2], "alcohol")
+    >>> model.quantify(wine[1::2], quantiles=[0.5]).params.round(1).to_dict()
+    {'mean': 13.1, 'quantile 0.5': 13.0}
     """
 
     regressor: Any = None
@@ -89,7 +102,24 @@ class RS(Estimator):
         features: Any = None,
         **design: Unpack[TrainingDesign],
     ) -> Self:
-        """Learn from rows with a known outcome. The arguments are those of `Quantifier.fit`."""
+        """Learn from rows with a known outcome.
+
+        Parameters
+        ----------
+        X : table
+            Features, or a model's outputs if they are precomputed.
+        y : sequence or column name
+            Each row's outcome, a number.
+        sample_weight, groups, features
+            As in `Quantifier.fit`.
+        **design
+            `freq_weights`, `strata`, `clusters` or `design`, as in `Quantifier.fit`.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         self._forget()
         with keep_warnings() as raised:
             self._fit(
@@ -107,7 +137,18 @@ class RS(Estimator):
         return self
 
     def predict(self, X: Any) -> float:
-        """The mean outcome of `X`."""
+        """The mean outcome of `X`.
+
+        Parameters
+        ----------
+        X : table
+            The target's rows, with the columns that `fit` had.
+
+        Returns
+        -------
+        float
+            The mean. `quantify` gives its error too.
+        """
         self.check_fitted()
         blank = blank_for(self, self.fitted_.inputs, X := as_table(X))
         predictions = self._predictor(X if blank is None else take_rows(X, filled_rows(blank)))
@@ -125,9 +166,27 @@ class RS(Estimator):
     ) -> RegressionResult:
         """The mean, `quantiles` and shares `below` given values, in the population of `X`.
 
-        `cov_type="bootstrap"` (200 replicates) lets the regressor's level and slope vary as its
-        held-out residuals do. "refit" (100) fits it again on halves of the training rows. The other
-        arguments are those of `Quantifier.quantify`.
+        Parameters
+        ----------
+        X : table
+            The target's rows, with the columns that `fit` had.
+        quantiles : float or sequence
+            Levels between 0 and 1.
+        below : float, sequence or None
+            Outcomes, for each of which the share of rows below it is estimated.
+        cov_type : "bootstrap" or "refit"
+            "bootstrap" lets the regressor's level and slope vary as its held-out residuals do.
+            "refit" fits it again on halves of the training rows.
+        replicates : int
+            Resamples: by default 200 for "bootstrap" and 100 for "refit".
+        **design
+            `weights`, `freq_weights`, `strata`, `clusters`, `design` or `by`, as in
+            `Quantifier.quantify`.
+
+        Returns
+        -------
+        RegressionResult
+            The estimates, with `params`, `bse`, `conf_int()` and `summary()`.
         """
         self.check_fitted()
         check_choice("cov_type", cov_type, REPLICATES)
@@ -337,11 +396,21 @@ def _pooled(values: Floats, masses: Floats, weights: Floats) -> tuple[Floats, Fl
 
 @with_options
 class ARS(RS):
-    """Adjusted regress and sum (Bella et al. 2014; review eq. 80-81).
+    """Adjusted regress and sum (Bella et al. 2014).
 
     Adds α × QE to each prediction, where QE is the mean held-out residual. That removes a constant
-    bias, such as that of a regressor of the median or the logarithm; for least squares, QE is
-    near zero. `alpha` is α, and the other parameters are those of `RS`.
+    bias, such as that of a regressor of the median or the logarithm; for least squares, QE is near
+    zero.
+
+    Parameters
+    ----------
+    alpha : float
+        α, the part of the adjustment that is made.
+
+    References
+    ----------
+    Bella, Ferri, Hernández-Orallo and Ramírez-Quintana (2014). Aggregative quantification for
+    regression. Data Mining and Knowledge Discovery 28(2).
     """
 
     _: KW_ONLY

@@ -29,12 +29,9 @@ def as_levels(name: str, values: Any) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegressionResult(Result):
-    """The mean, quantiles and tail shares that were asked for, and the distribution behind them.
+    """The mean, quantiles and tail shares that were asked for, and the distribution behind them."""
 
-    Group g's distribution is `_values` and `_masses` from `_offsets[g]` to `_offsets[g + 1]`,
-    spread by `_jitters[g]`.
-    """
-
+    # Group g has `_values` and `_masses` from `_offsets[g]` to the next, spread by `_jitters[g]`.
     _values: Floats = field(kw_only=True)
     _masses: Floats = field(kw_only=True)
     _offsets: Ints = field(kw_only=True)
@@ -48,11 +45,33 @@ class RegressionResult(Result):
         return self.params.xs("mean", level=-1)
 
     def quantile(self, levels: Any) -> pd.Series:
-        """Any quantiles. For standard errors, pass them to `quantify` as `quantiles`."""
+        """Any quantiles. For standard errors, pass them to `quantify` as `quantiles`.
+
+        Parameters
+        ----------
+        levels : float or sequence
+            Between 0 and 1.
+
+        Returns
+        -------
+        Series
+            The outcome at each level, in each group.
+        """
         return self._evaluate(Mixtures.quantiles, as_levels("levels", levels), "level")
 
     def cdf(self, values: Any) -> pd.Series:
-        """P(y < value). For standard errors, pass the values to `quantify` as `below`."""
+        """P(y < value). For standard errors, pass the values to `quantify` as `below`.
+
+        Parameters
+        ----------
+        values : float or sequence
+            Outcomes.
+
+        Returns
+        -------
+        Series
+            The share below each, in each group.
+        """
         return self._evaluate(Mixtures.below, as_points("values", values), "value")
 
     def _evaluate(
@@ -72,12 +91,18 @@ class RegressionResult(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OrdinalResult(Result):
-    """Shares of ordered classes. `_ratings` is what each class counts for in the mean rating."""
+    """Shares of ordered classes, which also give cumulative shares and the mean rating."""
 
-    _ratings: Floats = field(kw_only=True)
+    _ratings: Floats = field(kw_only=True)  # what each class counts for in the mean rating
 
     def cumulative_shares(self) -> Result:
-        """The share at or below each class but the highest, with errors and intervals."""
+        """The share at or below each class but the highest, with errors and intervals.
+
+        Returns
+        -------
+        Result
+            Indexed by any grouping columns, and then by "up_to".
+        """
         k = len(self._ratings)
         index = self.index[np.arange(len(self.index)) % k < k - 1]
         return self._sums(
@@ -85,7 +110,13 @@ class OrdinalResult(Result):
         )
 
     def mean_rating(self) -> Result:
-        """The mean rating, of each group if there are any, with its error and interval."""
+        """The mean rating, of each group if there are any, with its error and interval.
+
+        Returns
+        -------
+        Result
+            One estimate for each group.
+        """
         frame = self.index[:: len(self._ratings)].to_frame(index=False)
         frame = frame.assign(**{"class": "mean rating"}).set_axis(self._names("statistic"), axis=1)
         return self._sums("Mean rating", frame.set_index(list(frame)).index, self._ratings[None])

@@ -78,12 +78,18 @@ def estimate(
 
     Parameters
     ----------
-    train, target : frames, or paths of files that `read_table` reads without options
+    train, target : DataFrame or path
+        The labelled rows, and the rows whose shares are wanted. A file is read by `read_table`,
+        without options.
+    label : column name
+        The column of `train` that holds the class.
     method : str or Quantifier
-        A name from `list_methods()`. `options` are passed to it.
+        A name from `list_methods()`, or an unfitted method. By default `Auto`.
     by, weights, freq_weights, strata, clusters : column names
         As in `Quantifier.quantify`; they describe `target`. If `train` has a `by` column too,
         each group's error rates are learnt from it.
+    pool, common_rates, estimand, cov_type, replicates
+        As in `Quantifier.quantify`.
     design, train_design : SurveyDesign
         The full design of `target` or of `train`, in place of its weights, strata and clusters.
     labels : column name
@@ -108,13 +114,32 @@ def estimate(
     stream : bool
         Read the file `target` in pieces. By default that is done for a text or Parquet file of
         50 MB or more, if the method can stream.
-    pool, common_rates, estimand, cov_type, replicates
-        As in `Quantifier.quantify`.
+    **options
+        Passed to the method.
 
     Returns
     -------
     Result
         The shares, with `params`, `bse`, `conf_int()` and `summary()`.
+
+    Examples
+    --------
+    A correction, for a target in which the second class has a share of 0.2:
+
+    >>> import pyquant as pq
+    >>> training, target = pq.datasets.make_shifted([0.8, 0.2], n_target=2000)
+    >>> target = target.drop(columns="label")
+    >>> pq.estimate(training, target, label="label", method="PACC").summary_frame().round(2)
+       class  estimate  std_error  conf_low  conf_high
+    0      0      0.79       0.02      0.76       0.82
+    1      1      0.21       0.02      0.18       0.24
+
+    An audit, of one table in which every tenth row has its true label:
+
+    >>> cancer = pq.datasets.load_breast_cancer()
+    >>> cancer["label"] = cancer["label"].where(cancer.index % 10 == 0)
+    >>> pq.estimate(cancer, label="label").params.round(1).to_dict()
+    {'benign': 0.6, 'malignant': 0.4}
     """
     training = TrainingColumns(
         label=label,

@@ -1,4 +1,4 @@
-"""Cases worked by hand from the review's equations 30 to 38."""
+"""The counts and their corrections, on cases worked by hand."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The methods of review §8.6 against their objectives, written out and solved by other means."""
+"""KLDR, PEDR and LSDD against their objectives, written out and solved by other means."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The iterative methods, by hand and against loops written from the review."""
+"""The iterative methods, by hand and against plain loops."""
 
 import numpy as np
 import pytest

@@ -19,7 +19,7 @@ LABELLINGS = np.array(list(product([0, 1], repeat=10)))
 
 
 def stated_loss(name, predicted, weights):
-    """From the shares, as the review writes them."""
+    """From the shares, not from the counts of errors."""
     n, p, q = weights.sum(), weights @ Y / weights.sum(), predicted @ weights / weights.sum()
     recall, tnr = (((predicted == c) * (c == Y)) @ weights / weights[c == Y].sum() for c in (1, 0))
     ps, qs = ((share * n + 0.5) / (n + 1) for share in (p, q))

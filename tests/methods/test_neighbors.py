@@ -1,4 +1,4 @@
-"""PWK against cases worked by hand from review eq. 42-43, and against a plain search."""
+"""PWK against cases worked by hand, and against a plain search."""
 
 import numpy as np
 import pytest

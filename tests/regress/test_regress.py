@@ -1,7 +1,6 @@
 """`regress`, against statsmodels where every label is known and by simulation where few are."""
 
 import copy
-import doctest
 import json
 import pickle
 
@@ -243,11 +242,6 @@ def test_a_stored_formula_cannot_name_other_code():
 def test_a_result_can_be_pickled_and_copied():
     for again in (pickle.loads(pickle.dumps(AUDIT)), copy.deepcopy(AUDIT)):
         assert_allclose(again.predict(TABLE[:3]), AUDIT.predict(TABLE[:3]))
-
-
-def test_the_docstrings_example_runs():
-    (example,) = doctest.DocTestFinder().find(pq.regress)
-    assert doctest.DocTestRunner().run(example) == (0, 5)
 
 
 def test_the_command_line(tmp_path, monkeypatch):

@@ -24,7 +24,7 @@ def planted(seed, sizes, inside, outside, labelled):
 
 
 def figure_6a():
-    """Node A has the neighbourhoods that the review states, among 12 other unlabelled nodes."""
+    """Node A has the neighbourhoods of González et al. (2017), among 12 other unlabelled nodes."""
     edges = [("A", node) for node in ["u0", "u1", "u2", "u3", "p0", "p1", "p2", "n0"]]
     edges += [("u0", "p3"), ("u1", "n1"), ("u1", "n2"), ("u4", "p4"), ("u5", "n3"), ("n3", "n4")]
     labels = {f"p{i}": 1 for i in range(5)} | {f"n{i}": -1 for i in range(5)}

@@ -1,4 +1,4 @@
-"""The shares that minimise an f-divergence estimated through a density ratio (review eq. 67)."""
+"""The shares that minimise an f-divergence estimated through a density ratio."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -89,10 +89,6 @@ class Ensemble(Committee):
         The fewest rows of each class in a training set, whatever its share.
     max_sample_size : int or None
         Caps the draws for a training set, which are otherwise as many as there are rows.
-    random_state : int, Generator or None
-        Seeds the members too, in place of their own.
-    n_jobs : int or None
-        Members fitted at once: on threads, or on the active joblib backend.
 
     Attributes
     ----------

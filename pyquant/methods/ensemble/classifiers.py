@@ -54,9 +54,7 @@ class MCMQ(Committee):
     merge : "median" or "mean"
         How the members' estimates are joined.
     cv : int, splitter or float
-        How held-out probabilities are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds the members too, in place of their own.
+        How held-out probabilities are obtained: folds, a splitter, or a held-out fraction.
     n_jobs : int or None
         Classifiers fitted at once.
 

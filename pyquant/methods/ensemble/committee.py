@@ -29,6 +29,13 @@ class Committee(Quantifier):
 
     The members share their training rows, so their errors are correlated. Each is linearised on
     those rows, and the linearisations are combined row by row.
+
+    Parameters
+    ----------
+    random_state : int, Generator or None
+        Seeds the members too, in place of their own.
+    n_jobs : int or None
+        Members fitted at once: on threads, or on the active joblib backend.
     """
 
     method: Any

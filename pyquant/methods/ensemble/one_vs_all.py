@@ -55,10 +55,6 @@ class OneVsAll(Committee):
     method : Quantifier, str or None
         It is cloned for each class. None is `PACC()`. With precomputed scores or a frozen
         classifier, each member gets its class's column of the multiclass outputs.
-    random_state : int, Generator or None
-        Seeds the members too, in place of their own.
-    n_jobs : int or None
-        Members fitted at once: on threads, or on the active joblib backend.
 
     Attributes
     ----------

@@ -70,17 +70,26 @@ class QuaNet(ClassifierQuantifier):
         Of the LSTM, in each direction.
     layers : tuple of int
         The widths of the dense layers.
-    dropout, learning_rate : float
     bags, batch_size : int
         Bags in each epoch (and for early stopping), and in each step.
     epochs, patience : int
         The most epochs, and how many without improvement end the training.
+    dropout : float
+        The fraction of units that each training step leaves out.
+    learning_rate : float
+        The size of the steps.
     device : str or torch.device
+        Where the network runs, such as "cpu" or "cuda".
 
     Attributes
     ----------
     validation_losses_ : array of shape (epochs run,)
         Mean squared errors. The network kept is the one with the least.
+
+    References
+    ----------
+    Esuli, Moreo and Sebastiani (2018). A recurrent neural network for sentiment quantification. ACM
+    International Conference on Information and Knowledge Management.
     """
 
     traits = Traits(

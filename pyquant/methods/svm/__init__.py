@@ -26,7 +26,20 @@ LOSSES: dict[str, Measure] = {
 
 @with_options
 class CuttingPlaneLearner(LinearLearner):
-    """The options of every structural SVM. A subclass names its loss, or writes `_loss`."""
+    """The options of every structural SVM. A subclass names its loss, or writes `_loss`.
+
+    Parameters
+    ----------
+    C : float
+        Larger values fit the training rows more closely.
+    tol : float
+        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
+    max_iter : int
+        The most cutting planes; past it, `SolverError` is raised.
+    balance : bool
+        Weigh both classes equally, and set the threshold so that the errors on the training rows
+        cancel. False is the published form, which can predict one class for every row.
+    """
 
     _loss_name: ClassVar[str]
 
@@ -86,24 +99,6 @@ class StructuralSVM(CuttingPlaneLearner):
     loss : "q", "kld", "nkld", "ae", "rae" or a function
         As in `SVMQ`, `SVMKLD`, `SVMNKLD`, `SVMAE` and `SVMRAE`, or `loss(tp, fp, fn, tn)`, which
         is much faster if it takes arrays. The second class is the positive one.
-    C : float
-        Larger values fit the training rows more closely.
-    tol : float
-        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
-    max_iter : int
-        The most cutting planes; past it, `SolverError` is raised.
-    balance : bool
-        Weigh both classes equally, and set the threshold so that the errors on the training rows
-        cancel. False is the published form, which can predict one class for every row.
-    adjust : bool
-        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
-        biased toward the training shares.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
 
     Attributes
     ----------
@@ -147,24 +142,6 @@ class SVMQ(CuttingPlaneLearner):
         A function takes (tp, fp, fn, tn), and gives 0 to 1, with 1 the best.
     quantification : "nas", "nss" or a function
         With d = |FP − FN| over the size of the larger class, 1 − d or 1 − d².
-    C : float
-        Larger values fit the training rows more closely.
-    tol : float
-        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
-    max_iter : int
-        The most cutting planes; past it, `SolverError` is raised.
-    balance : bool
-        Weigh both classes equally, and set the threshold so that the errors on the training rows
-        cancel. False is the published form, which can predict one class for every row.
-    adjust : bool
-        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
-        biased toward the training shares.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
 
     References
     ----------
@@ -191,27 +168,6 @@ class SVMKLD(CuttingPlaneLearner):
 
     Half a row is added to each count. Unlike the other losses, this one is not multiplied by 100.
 
-    Parameters
-    ----------
-    C : float
-        Larger values fit the training rows more closely.
-    tol : float
-        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
-    max_iter : int
-        The most cutting planes; past it, `SolverError` is raised.
-    balance : bool
-        Weigh both classes equally, and set the threshold so that the errors on the training rows
-        cancel. False is the published form, which can predict one class for every row.
-    adjust : bool
-        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
-        biased toward the training shares.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
-
     References
     ----------
     Esuli and Sebastiani (2015). Optimizing text quantifiers for multivariate loss functions. ACM
@@ -226,27 +182,6 @@ class SVMNKLD(CuttingPlaneLearner):
     """A `StructuralSVM` for the normalised Kullback-Leibler divergence.
 
     The loss is 100 (2e^KLD/(1 + e^KLD) − 1).
-
-    Parameters
-    ----------
-    C : float
-        Larger values fit the training rows more closely.
-    tol : float
-        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
-    max_iter : int
-        The most cutting planes; past it, `SolverError` is raised.
-    balance : bool
-        Weigh both classes equally, and set the threshold so that the errors on the training rows
-        cancel. False is the published form, which can predict one class for every row.
-    adjust : bool
-        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
-        biased toward the training shares.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
 
     References
     ----------
@@ -263,27 +198,6 @@ class SVMAE(CuttingPlaneLearner):
 
     The loss is 100 |FP − FN|/n.
 
-    Parameters
-    ----------
-    C : float
-        Larger values fit the training rows more closely.
-    tol : float
-        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
-    max_iter : int
-        The most cutting planes; past it, `SolverError` is raised.
-    balance : bool
-        Weigh both classes equally, and set the threshold so that the errors on the training rows
-        cancel. False is the published form, which can predict one class for every row.
-    adjust : bool
-        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
-        biased toward the training shares.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
-
     References
     ----------
     Joachims (2005). A support vector method for multivariate performance measures. International
@@ -298,27 +212,6 @@ class SVMRAE(CuttingPlaneLearner):
     """A `StructuralSVM` for the relative absolute error of the predicted shares.
 
     With P positive and N negative rows, the loss is 50 |FP − FN| (1/(P + ½) + 1/(N + ½)).
-
-    Parameters
-    ----------
-    C : float
-        Larger values fit the training rows more closely.
-    tol : float
-        The duality gap at which to stop, as a fraction of the possible gain over w = 0.
-    max_iter : int
-        The most cutting planes; past it, `SolverError` is raised.
-    balance : bool
-        Weigh both classes equally, and set the threshold so that the errors on the training rows
-        cancel. False is the published form, which can predict one class for every row.
-    adjust : bool
-        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
-        biased toward the training shares.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
 
     References
     ----------

@@ -23,6 +23,14 @@ DENOMINATORS: dict[str, Measure] = {
 
 
 class StochasticLearner(LinearLearner):
+    """Parameters
+    ----------
+    radius : float
+        The greatest norm of the coefficients and intercept, on standardised features.
+    steps, batch_size : int
+        The number of steps, and the rows drawn for each.
+    """
+
     radius: float
     steps: int
     batch_size: int
@@ -66,19 +74,6 @@ class NEMSIS(StochasticLearner):
         From 0 to 1, for "bakld".
     beta : float
         For "q". Above one, quantification counts for more than classification.
-    radius : float
-        The greatest norm of the coefficients and intercept, on standardised features.
-    steps, batch_size : int
-        The number of steps, and the rows drawn for each.
-    adjust : bool
-        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
-        biased toward the training shares.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
 
     References
     ----------
@@ -125,19 +120,6 @@ class SCAN(StochasticLearner):
     ----------
     measure : "cqreward" or "bkreward"
         BA/(2 − NSS) or BA/(1 + KLD), in the terms of `NEMSIS`.
-    radius : float
-        The greatest norm of the coefficients and intercept, on standardised features.
-    steps, batch_size : int
-        The number of steps, and the rows drawn for each.
-    adjust : bool
-        Correct the count by the held-out error rates, as `ACC` does. Without it, the estimate is
-        biased toward the training shares.
-    cv : int, splitter, float or None
-        How held-out votes are obtained, as in `Quantifier`.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Folds fitted at once.
 
     References
     ----------
