@@ -6,6 +6,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from pyquant.data.parameters import inherit_parameters
 from pyquant.errors import PyquantWarning
 from pyquant.storage.models import save
 
@@ -15,8 +16,18 @@ class Estimator(BaseEstimator):
 
     warnings_: tuple[PyquantWarning, ...]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        inherit_parameters(cls)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to a file that `pyquant.load` opens in every later release."""
+        """Write the fitted model to a file that `pyquant.load` opens in every later release.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        """
         self.check_fitted()
         save(self, path)
 

@@ -37,6 +37,8 @@ def read_table(
 
     Parameters
     ----------
+    path : path
+        The file.
     text : bool, or column names
         Keep these columns, or with True every column, as typed: `NA`, `01` and `1.10` stay so.
     categorical : column names
@@ -61,6 +63,16 @@ def read_table(
     -------
     DataFrame
         Numbers, dates and text, each column in its own type.
+
+    Examples
+    --------
+    >>> import pathlib
+    >>> import pyquant as pq
+    >>> _ = pathlib.Path("sites.csv").write_text("site;deaths\\nNorth;12\\nSouth;7\\n")
+    >>> pq.read_table("sites.csv")
+        site  deaths
+    0  North      12
+    1  South       7
     """
     options = FileOptions(
         sep=sep,

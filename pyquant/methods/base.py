@@ -457,7 +457,13 @@ class Quantifier(Estimator, Equation):
         fitted.fingerprints = parts.get("fingerprints")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to a file that `pyquant.load` opens in every later release."""
+        """Write the fitted model to a file that `pyquant.load` opens in every later release.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        """
         super().save(path)
         if self.choose_cov_type(None) == "refit":
             warn(

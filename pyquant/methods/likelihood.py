@@ -129,8 +129,6 @@ class EMQ(PosteriorRatios):
 
     Parameters
     ----------
-    classifier : estimator, None or "precomputed"
-        As in `Quantifier`. None is a logistic regression that takes mixed columns.
     exact_train_prev : bool
         If False, π is the mean held-out posterior (Alexandari et al. 2020).
     calibration : None, "ts", "bcts", "nbvs" or "vs"
@@ -143,14 +141,6 @@ class EMQ(PosteriorRatios):
         Add a Dirichlet prior worth this many rows at the shares π, and report the mean adjusted
         posterior. 0 is plain EM, and a very large number gives PCC. The errors and intervals are
         still those of label shift, and reach to both this estimate and the one without a prior.
-    cv : int, splitter, float, "oob" or None
-        How held-out probabilities are obtained, as in `Quantifier`.
-    score_type : "label", "probability", "decision" or None
-        What precomputed scores hold, where their values leave it open.
-    random_state : int, Generator or None
-        Seeds every random draw.
-    n_jobs : int or None
-        Threads.
 
     References
     ----------

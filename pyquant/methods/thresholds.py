@@ -1,4 +1,4 @@
-"""Adjusted counts at thresholds chosen for a stable correction (Forman 2006; review §6.5)."""
+"""Adjusted counts at thresholds chosen for a stable correction (Forman 2006)."""
 
 from typing import ClassVar
 
@@ -126,8 +126,13 @@ def _traits(*cov_types: str) -> Traits:
 class T50(ThresholdQuantifier):
     """The adjusted count at the threshold whose tpr is nearest one half (Forman 2006).
 
-    Ties go to the greatest tpr − fpr, then to the lowest threshold. For two classes. The
-    parameters are those of `Quantifier`; `thresholds_`, `tpr_` and `fpr_` hold the choice.
+    Ties go to the greatest tpr − fpr, then to the lowest threshold. For two classes. `thresholds_`,
+    `tpr_` and `fpr_` hold the choice.
+
+    References
+    ----------
+    Forman (2006). Quantifying trends accurately despite classifier error and class imbalance. ACM
+    Conference on Knowledge Discovery and Data Mining.
     """
 
     traits = _traits("delta", "bootstrap", "refit")
@@ -138,6 +143,11 @@ class MAX(ThresholdQuantifier):
     """The adjusted count at the threshold with the greatest tpr − fpr (Forman 2006).
 
     Ties go to the lowest threshold. Otherwise as `T50`.
+
+    References
+    ----------
+    Forman (2006). Quantifying trends accurately despite classifier error and class imbalance. ACM
+    Conference on Knowledge Discovery and Data Mining.
     """
 
     traits = _traits("delta", "bootstrap", "refit")
@@ -148,6 +158,11 @@ class X(ThresholdQuantifier):
     """The adjusted count at the threshold where fpr is nearest 1 − tpr (Forman 2006).
 
     Otherwise as `T50`.
+
+    References
+    ----------
+    Forman (2006). Quantifying trends accurately despite classifier error and class imbalance. ACM
+    Conference on Knowledge Discovery and Data Mining.
     """
 
     traits = _traits("delta", "bootstrap", "refit")
@@ -158,7 +173,11 @@ class MS(ThresholdQuantifier):
     """Median sweep (Forman 2006): the median of the clipped adjusted counts at all thresholds.
 
     The thresholds are the distinct held-out scores at which tpr and fpr differ. For two classes.
-    The parameters are those of `Quantifier`.
+
+    References
+    ----------
+    Forman (2006). Quantifying trends accurately despite classifier error and class imbalance. ACM
+    Conference on Knowledge Discovery and Data Mining.
     """
 
     traits = _traits("bootstrap", "refit")
@@ -169,6 +188,11 @@ class MS2(ThresholdQuantifier):
     """Median sweep over the thresholds at which tpr − fpr exceeds 0.25 (Forman 2006).
 
     If there is none, it warns and uses the threshold of `MAX`. Otherwise as `MS`.
+
+    References
+    ----------
+    Forman (2006). Quantifying trends accurately despite classifier error and class imbalance. ACM
+    Conference on Knowledge Discovery and Data Mining.
     """
 
     traits = _traits("bootstrap", "refit")
