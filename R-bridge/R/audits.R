@@ -19,8 +19,22 @@ quantify.formula <- function(formula, data, ...) {
   target <- unpack_table(data, options)
   keeping_warnings({
     audit <- audit_table(formula, target$data, target$options)
-    run("call", "estimate", list(audit$table), audit$options)
+    run("call", "estimate", list(with_sort_keys(audit, target$data)), audit$options)
   })
+}
+
+# Where labelled rows follow each other, the other columns can show that they were moved there.
+with_sort_keys <- function(audit, data) {
+  table <- audit$table
+  rows <- which(!is.na(table[[audit$options$label]]))
+  named <- any(c("scores", "features", "text") %in% names(audit$options))
+  if (named && length(rows) > 1 && mean(diff(rows) == 1) > 0.5) {
+    plain <- vapply(data, function(x) is.atomic(x) && is.null(dim(x)), logical(1))
+    for (name in setdiff(names(data)[plain], c(names(table), ""))) {
+      table[[name]] <- rank(data[[name]], na.last = "keep", ties.method = "min")
+    }
+  }
+  table
 }
 
 choose_rows <- function(formula, data, n = NULL, width = NULL, ..., random_state = NULL) {

@@ -12,18 +12,22 @@ from pyquant.audit.estimator import Audit
 from pyquant.audit.evidence import Evidence, named_classes
 from pyquant.audit.labels import (
     class_positions,
+    how_to_empty,
     partial_labels,
+    placeholders,
     shown_classes,
     with_named_classes,
     with_new_classes,
 )
 from pyquant.audit.learner import Learner
-from pyquant.audit.selection import check_draw, warn_of_first_rows, without_audit_columns
+from pyquant.audit.order import is_run, neighbours_are_alike, run_refusal, stretches, were_moved
+from pyquant.audit.patterns import distinct_rows
+from pyquant.audit.selection import check_draw, with_quota, without_audit_columns
 from pyquant.data.checks import generator, listing
 from pyquant.data.tables import take_rows
 from pyquant.design.target import Target
 from pyquant.errors import DataWarning, warn
-from pyquant.wording import option
+from pyquant.wording import code, option
 
 EXCERPT = 20_000  # rows from which the models' answers are read, and the draw is checked
 
@@ -38,12 +42,16 @@ class Setup:
     classes : those of a model that was fitted elsewhere.
     name : of the labels, for messages.
     seed : of the folds.
+    column : that of the labels, if it could be declared categorical.
+    declared : whether it was, so that every value in it is a class.
     """
 
     scores: bool = True
     classes: Array | None = None
     name: str = "labels"
     seed: int = 0
+    column: Any = None
+    declared: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +64,10 @@ class Predictor:
 
     def __call__(self, X: Table, strata: Ints | None) -> Floats:
         return self.learner(self.evidence.terms(X), strata, X.shape[0])
+
+    def probabilities(self, X: Table) -> Floats:
+        """By the evidence alone, however little it is trusted."""
+        return self.learner.probabilities(self.evidence.terms(X), X.shape[0])
 
     def votes(self, X: Table, cells: Ints, weights: Floats, count: int) -> Floats:
         """The weight that each model gives each class, of shape (cells, models × classes)."""
@@ -99,6 +111,9 @@ class CrossFit:
             if scores
             else Evidence.of_features(some)
         )
+        if not setup.declared:
+            votes = evidence.predicted(some).values()
+            _refuse_placeholders(classes, codes, draw, list(votes), setup)
         check_draw(X, evidence, excerpt, target, draw)
         weights = target.design.weights[draw.rows]
         learner, held_out = Learner.fit(
@@ -107,8 +122,7 @@ class CrossFit:
         if setup.classes is None and not gaps:
             warn(
                 f"{setup.name} is filled in for every row, so the shares are plain counts. If a "
-                f"value marks the rows with no label, empty those cells or pass "
-                f"{option('missing', 'VALUE')}.",
+                f"value marks the rows with no label, {how_to_empty('VALUE')}.",
                 DataWarning,
             )
         predictor = Predictor(classes, evidence, learner)
@@ -118,14 +132,48 @@ class CrossFit:
         """`predictions` are those of all the rows, and `votes` are summed by group."""
         classes = self.predictor.classes
         predictions[draw.rows] = self.held_out
-        counts = votes / np.bincount(target.codes, target.design.weights)[:, None]
-        counts = counts.reshape(target.n_groups, len(self.predicted), len(classes))
+        votes = votes.reshape(target.n_groups, len(self.predicted), len(classes))
+        counts = votes / np.bincount(target.codes, target.design.weights)[:, None, None]
+        draw = with_quota(draw, target, self.predicted, votes)
         unseen = classes[np.bincount(self.codes, minlength=len(classes)) == 0]
         notes = (f"No label shows {listing(unseen)}.",) * bool(len(unseen))
         return Audit(classes, target, draw, self.codes, predictions, self.predicted, counts, notes)
 
 
-def build_audit(X: Table, labels: Any, target: Target, setup: Setup, **drawn: Any) -> Audit:
+def _refuse_placeholders(
+    classes: Array, codes: Ints, draw: Draw, predicted: list[Ints], setup: Setup
+) -> None:
+    k, votes = len(classes), np.zeros(len(classes))
+    for said in predicted:
+        votes = np.maximum(votes, np.bincount(said + 1, minlength=k + 1)[1:] / len(said))
+    counts = np.bincount(codes, draw.counts[draw.rows], k).astype(float)
+    found = placeholders(classes.tolist(), counts, votes, draw.size < draw.counts.sum())
+    if setup.classes is not None:
+        found = [label for label in found if label not in setup.classes.tolist()]
+    if found:
+        declare = f", or pass {option('categorical', setup.column)}" * (setup.column is not None)
+        raise ValueError(
+            f"{setup.name} has {listing(found)}, which may be a class or may mean no label. If "
+            f"nobody looked at those rows, {how_to_empty(found[0])}. If it is the labellers' "
+            f"answer, give it a name such as 'undetermined'{code(declare, '')}."
+        )
+
+
+def check_order(X: Table, table: Table, rows: Ints, keys: list[Any], predictor: Predictor) -> None:
+    """For labelled `rows` that follow each other. `keys` are the rows' groups and strata."""
+    if X.shape[0] <= len(rows):
+        return
+    cells = distinct_rows(keys, X.shape[0])[0]
+    some = stretches(len(cells), rows, EXCERPT)
+    if not neighbours_are_alike(predictor.probabilities(take_rows(X, some)), cells[some]):
+        return
+    if not (isinstance(table, pd.DataFrame) and were_moved(table, rows, cells)):
+        raise run_refusal()
+
+
+def build_audit(
+    X: Table, labels: Any, target: Target, setup: Setup, table: Table = None, **drawn: Any
+) -> Audit:
     """Learn from the labelled rows, and predict every row.
 
     Parameters
@@ -137,6 +185,8 @@ def build_audit(X: Table, labels: Any, target: Target, setup: Setup, **drawn: An
     target : Target
         The table's design and groups.
     setup : Setup
+    table : DataFrame
+        All the columns of the same rows, which can show how they were sorted. By default, `X`.
     **drawn : sequences
         `label_strata`, `label_clusters` and `label_probability`.
 
@@ -149,7 +199,9 @@ def build_audit(X: Table, labels: Any, target: Target, setup: Setup, **drawn: An
     fit = CrossFit.of(X, labels.iloc[draw.rows], excerpt_of(draw.counts), target, draw, setup)
     votes = fit.predictor.votes(X, target.codes, target.design.weights, target.n_groups)
     predictions = fit.predictor(X, draw.strata)
-    warn_of_first_rows(draw, predictions)
+    if is_run(draw, draw.rows):
+        keys = [own for own in (target.codes, draw.strata) if own is not None]
+        check_order(X, X if table is None else table, draw.rows, keys, fit.predictor)
     return fit.audit(target, draw, predictions, votes)
 
 

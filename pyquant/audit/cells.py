@@ -8,6 +8,7 @@ import pandas as pd
 
 from pyquant._typing import Array, Floats, Ints, Table
 from pyquant.audit.build import Predictor
+from pyquant.audit.patterns import distinct_rows
 from pyquant.data.tables import take_rows
 from pyquant.design.lazy import weighted_sums
 from pyquant.streaming.blocks import BY
@@ -54,7 +55,7 @@ class Rows:
         each = None if (self.weights == self.counts).all() else self.weights / self.counts.clip(1)
         varied = [own for own in (each, self.inverses) if own is not None]
         steps = [np.floor(STEPS * np.log(own + 1e-300)) for own in varied]
-        codes, first = _distinct(
+        codes, first = distinct_rows(
             [*(own for _, own in self.keys.items()), *steps, *columns], len(self.counts)
         )
         counts, weights = (
@@ -98,26 +99,6 @@ class Rows:
         cells, codes = self._cells([likeliest, sureness])
         sums = weighted_sums(means, codes, self.weights, len(cells.counts))
         return replace(cells, X=pd.DataFrame(sums / np.maximum(cells.weights, 1e-300)[:, None]))
-
-
-def _distinct(columns: list[pd.Series | Array], n_rows: int) -> tuple[Ints, Ints]:
-    """Each row's position among the distinct rows, and a row of each kind."""
-    codes, count = np.zeros(n_rows, dtype=np.int64), 1
-    for column in columns:
-        if isinstance(column, pd.Series) and isinstance(column.dtype, pd.CategoricalDtype):
-            own, size = column.cat.codes.to_numpy(), len(column.cat.categories) + 1
-        else:
-            own, distinct = pd.factorize(column)
-            size = len(distinct) + 1
-        if count * size > 2**62:
-            codes, count = pd.factorize(codes)[0], n_rows
-        codes *= size
-        codes += own  # −1, for a gap, has a place of its own
-        count *= size
-    codes, distinct = pd.factorize(codes)
-    first = np.empty(len(distinct), dtype=np.int64)
-    first[codes] = np.arange(n_rows)
-    return codes, first
 
 
 def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:

@@ -13,12 +13,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pyquant._typing import Floats, Table
-from pyquant.audit.build import EXCERPT, CrossFit, Predictor, Setup
+from pyquant._typing import Floats, Ints, Table
+from pyquant.audit.build import EXCERPT, CrossFit, Predictor, Setup, check_order
 from pyquant.audit.cells import Rows
 from pyquant.audit.draw import Draw, read_chances
 from pyquant.audit.estimator import Audit
 from pyquant.audit.labels import partial_labels, per_row
+from pyquant.audit.order import STRETCH, is_run, stretches
 from pyquant.data.checks import generator
 from pyquant.data.tables import column_or_values, is_chunked
 from pyquant.design.lazy import weighted_sums
@@ -37,19 +38,45 @@ class Chunk:
     """Its labelled rows and the `rest`, in which those have no weight.
 
     The rest with the lowest `lots` are an excerpt by Duffield, Lund and Thorup's priority sampling.
+    `places` are the labelled rows' positions. `runs` are stretches of other rows, in their order.
     """
 
     labelled: Rows
     labels: pd.Series
     rest: Rows
     lots: Floats
+    places: Ints
+    runs: Rows
+    run_lots: Floats
     remarks: Remarks
+
+    @classmethod
+    def of(cls, rows: Rows, labels: pd.Series, number: int) -> Self:
+        known, rng = labels.notna().to_numpy() & (rows.counts > 0), generator(number)
+        positions = np.flatnonzero(known)
+        rest = replace(rows, counts=rows.counts * ~known, weights=rows.weights * ~known).condensed()
+        with np.errstate(divide="ignore"):
+            lots = rng.random(len(rest.counts)) / rest.counts
+        runs = stretches(len(known), positions, EXCERPT // 4)
+        run_lots = rng.random(len(runs) // STRETCH + 1).repeat(STRETCH)[: len(runs)]
+        return cls(
+            rows.take(positions),
+            labels.iloc[positions],
+            rest,
+            lots,
+            positions + (number << 40),
+            rows.take(runs),
+            run_lots,
+            Remarks({}),
+        )
 
     def gathered(self) -> Self:
         many = len(self.lots) > EXCERPT + 1
         highest = np.partition(self.lots, EXCERPT + 1)[EXCERPT + 1] if many else np.inf
         kept = np.flatnonzero(self.lots < highest)
-        return replace(self, rest=self.rest.take(kept), lots=self.lots[kept])
+        runs = np.sort(np.argsort(self.run_lots, kind="stable")[:EXCERPT])
+        some = replace(self, rest=self.rest.take(kept), lots=self.lots[kept])
+        return replace(some, runs=self.runs.take(runs), run_lots=self.run_lots[runs])
 
     @classmethod
     def merge(cls, parts: list[Self]) -> Self:
@@ -58,6 +85,9 @@ class Chunk:
             pd.concat([part.labels for part in parts], ignore_index=True),
             Rows.joined([part.rest for part in parts]),
             np.concatenate([part.lots for part in parts]),
+            np.concatenate([part.places for part in parts]),
+            Rows.joined([part.runs for part in parts]),
+            np.concatenate([part.run_lots for part in parts]),
             Remarks.merge([part.remarks for part in parts]),
         ).gathered()
 
@@ -95,18 +125,27 @@ def audit_chunks(chunks: Any, columns: dict[str, Any], reader: Reader, setup: Se
             predict = partial(Rows.predicted, predictor=fit.predictor, strata=strata)
             cells = rest.reduce(predict, partial(_merge_cells, fit.predictor))
     else:
-        whole = _read(reader, setup.name, chunks, columns, 0)
+        rows, labels, table = _read(reader, setup.name, chunks, columns, 0)
+        whole = Chunk.of(rows, labels, 0)
         fit, strata = (some := whole.gathered()).cross_fit(setup)
         cells = whole.rest.predicted(fit.predictor, strata)
     labelled, n, k = some.labelled, len(some.labels), len(fit.predictor.classes)
     votes = fit.predictor.votes(labelled.X, np.arange(n), np.ones(n), n)
     if not cells.keys.keys().isin(["strata", "clusters"]).any():
         cells = cells.take(np.flatnonzero(cells.counts))  # only a survey keeps weightless rows
-    rows = Rows.joined([replace(labelled, X=pd.DataFrame(np.hstack([fit.held_out, votes]))), cells])
-    target, draw = _design(rows, n, setup.name)
-    values = rows.X.to_numpy(copy=True)
+    own = replace(labelled, X=pd.DataFrame(np.hstack([fit.held_out, votes])))
+    target, draw = _design(summed := Rows.joined([own, cells]), n, setup.name)
+    if is_run(draw, some.places) and is_chunked(chunks):
+        check_order(some.runs.X, None, some.places[:0], _cells(some.runs), fit.predictor)
+    elif is_run(draw, some.places):
+        check_order(rows.X, table, some.places, _cells(rows), fit.predictor)
+    values = summed.X.to_numpy(copy=True)
     counts = weighted_sums(values[:, k:], target.codes, target.design.weights, target.n_groups)
     return fit.audit(target, draw, values[:, :k], counts)
+
+
+def _cells(rows: Rows) -> list[pd.Series]:
+    return [own for key, own in rows.keys.items() if key.startswith((BY, "label_strata"))]
 
 
 def _rest_of(chunk: Chunk) -> Rows:
@@ -125,13 +164,15 @@ def _read_one_of_many(
         return None
     try:
         with hold_warnings() as raised:
-            found = _read(reader, name, chunk, columns, number)
+            found = Chunk.of(*_read(reader, name, chunk, columns, number)[:2], number)
     except ValueError as error:
         raise ValueError(f"In chunk {number + 1:,}: {error}") from error
     return replace(found, remarks=Remarks.of(raised, number))
 
 
-def _read(reader: Reader, name: str, chunk: Any, columns: dict[str, Any], number: int) -> Chunk:
+def _read(
+    reader: Reader, name: str, chunk: Any, columns: dict[str, Any], number: int
+) -> tuple[Rows, pd.Series, Table]:
     X, table, columns = reader(chunk, columns)
     n = X.shape[0]
     try:
@@ -150,16 +191,11 @@ def _read(reader: Reader, name: str, chunk: Any, columns: dict[str, Any], number
         keys[role] = per_row(role, given[role], n)
     labels = partial_labels(given["labels"], n, name)
     counts = block.weights.observations * (weights > 0)
-    known = labels.notna().to_numpy() & (counts > 0)
     inverses = None
     if "label_probability" in given:
+        known = labels.notna().to_numpy() & (counts > 0)
         inverses = 1 / read_chances(given["label_probability"], known, counts)
-    rows = Rows(X, keys, counts, weights, inverses)
-    positions = np.flatnonzero(known)
-    rest = replace(rows, counts=counts * ~known, weights=weights * ~known).condensed()
-    with np.errstate(divide="ignore"):
-        lots = generator(number).random(len(rest.counts)) / rest.counts
-    return Chunk(rows.take(positions), labels.iloc[positions], rest, lots, Remarks({}))
+    return Rows(X, keys, counts, weights, inverses), labels, table
 
 
 def _design(rows: Rows, n_labelled: int, name: str) -> tuple[Target, Draw]:

@@ -1,11 +1,12 @@
 """How the rows with a label were drawn from the table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pyquant._typing import Array, Floats, Ints
 from pyquant.audit.labels import class_key, per_row
@@ -103,6 +104,16 @@ class Draw:
         odds *= scales[cells]
         return cls(np.flatnonzero(known), odds, counts, strata, clusters, equal, " ".join(ways))
 
+    def poststratified(self, cells: Ints, rest: Floats, weights: Floats) -> Self:
+        """With each cell's labels standing for the weight `rest` of its other rows.
+
+        `cells` and `weights` are those of the labelled rows.
+        """
+        odds = self.odds.copy()
+        stood_for = np.bincount(cells, weights * odds[self.rows], len(rest))
+        odds[self.rows] *= rest[cells] / np.maximum(stood_for[cells], 1e-300)
+        return replace(self, odds=odds)
+
     @property
     def size(self) -> float:
         return float(self.counts[self.rows].sum())
@@ -125,6 +136,12 @@ class Draw:
         if self.strata is None or (clusters is not None and _cross(clusters, self.label_strata)):
             strata = None
         return StratifiedDesign(weights, self.counts[self.rows], strata, clusters).collapsed()
+
+
+def follow_each_other(places: Ints, chances: Floats) -> bool:
+    """Whether far more of these rows are neighbours than their chances would make so."""
+    pairs = int((np.diff(places) == 1).sum())
+    return pairs > 0 and bool(special.bdtrc(pairs - 1, len(places), chances.mean()) < 1e-6)
 
 
 def _cross(clusters: Ints, strata: Ints) -> bool:
@@ -190,9 +207,22 @@ def chances_of_sheet(
         f"{CHANCE!r} to 1 and pass {option('label_probability', CHANCE)}.",
     )
     if (open_rows := int((chosen & ~known).sum())) and known.any():
+        _refuse_unfinished(known, chosen)
         warn(
             f"{open_rows:,} of the {chosen.sum():,} chosen rows have no label. The estimate holds "
             "only if they are a random part of those.",
             AssumptionWarning,
         )
     return {"label_probability": table[CHANCE]}
+
+
+def _refuse_unfinished(known: Array, chosen: Array) -> None:
+    """The command line's sheet has its chosen rows together, in random order: any part will do."""
+    rows, done = np.flatnonzero(chosen), known[chosen]
+    fewer = np.flatnonzero(done if done.mean() < 0.5 else ~done)
+    if np.ptp(rows) >= len(rows) and follow_each_other(fewer, np.array(len(fewer) / len(done))):
+        raise ValueError(
+            f"{(~done).sum():,} of the {len(done):,} chosen rows have no label, and they follow "
+            "each other, so part of the table has nothing to stand for it. Label them too. If the "
+            f"table is in random order, pass {option('label_probability', CHANCE)}."
+        )

@@ -6,17 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyquant._typing import Array, Ints
+from pyquant._typing import Array, Floats, Ints
 from pyquant.data.cells import looks_missing
 from pyquant.data.checks import as_column, from_polars, listing, plain
 from pyquant.data.spelling import fold, merge_spellings, positions_among
 from pyquant.errors import DataWarning, warn
 from pyquant.limits import MAX_CLASSES
-from pyquant.wording import option
+from pyquant.wording import code, option
 
 UNKNOWN = -1
 ESCAPE = re.compile(r"^'(?=[-+=@])")  # by which a sheet keeps a label from being a formula
 WHOLE = re.compile(r"(?<=\d)[.,]0+$")  # gaps make pandas write a label 1 as 1.0
+# What people write where they have no label to give. Each can be a class too.
+PLACEHOLDER = re.compile(
+    r"(not?|un|to be) ?(yet )?(label+(ed)?|code[d]?|known?|check(ed)?|review(ed)?|annotated|rated"
+    r"|sampled|selected|chosen|done|available|sure|clear|answer|data|value)( yet)?"
+    r"|(do ?n[o'’]?t|can ?n?[o'’]?t) (know|tell|say)|unk|dk|idk|n\.a|missing|blank|empty"
+    r"|tb[cd]|to ?do|pending|skip(ped)?"
+)
+SENTINEL = re.compile(r"-9+|9{2,}")
 
 
 def class_key(value: Any) -> str:
@@ -54,15 +62,32 @@ def partial_labels(values: Any, n_rows: int, name: str) -> pd.Series:
         for text in set(marks) - set(gaps):
             warn(f"{text!r} in {name} is taken for no label.", DataWarning)
         gaps = list({*gaps, *marks})
-    for text in set(marks) - set(gaps):
-        warn(
-            f"{text!r} in {name} is counted as a class. If it means no label, leave those cells "
-            f"empty or pass {option('missing', text)}.",
-            DataWarning,
-        )
     if gaps and isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories(gaps)
     return column.mask(column.isin(gaps)) if gaps else column
+
+
+def how_to_empty(value: Any) -> str:
+    return code(f"empty those cells or pass {option('missing', value)}", "set those cells to NA")
+
+
+def placeholders(shown: list[Any], counts: Floats, votes: Floats, gaps: bool) -> list[Any]:
+    """The labels that may mean "no label".
+
+    `counts` are the rows that have each, and `votes` the largest share of the rows that a model
+    gives it. `gaps` is whether some rows have no label at all.
+    """
+    keys, found = [class_key(label) for label in shown], []
+    numbered = sum(key.lstrip("-").isdigit() for key in keys)
+    for label, key, share, voted in zip(shown, keys, counts / counts.sum(), votes, strict=True):
+        words = re.sub(r"[_-]", " ", key).strip("()[]<>")
+        odd = PLACEHOLDER.fullmatch(words) or (numbered < 30 and SENTINEL.fullmatch(key))
+        # Whatever fills most of a column with no gaps, if the models seldom say it.
+        filler = not gaps and share > 0.5 and voted < share / 4
+        filler = filler and (votes.any() or odd or key in ("-1", "-"))
+        if share > 0 and (looks_missing(key) or (odd and not voted) or filler):
+            found.append(label)
+    return found
 
 
 def shown_classes(labels: pd.Series, name: str) -> tuple[list[Any], Ints]:
@@ -87,7 +112,7 @@ def shown_classes(labels: pd.Series, name: str) -> tuple[list[Any], Ints]:
             stray = classes[merged[own][words.argmax()]]
             raise ValueError(
                 f"{name} is numbers except for one {stray!r}. Correct that, or if it means no "
-                f"label, pass {option('missing', stray)}."
+                f"label, {how_to_empty(stray)}."
             )
     return list(classes), merged[own]
 

@@ -38,10 +38,13 @@ class Learner:
 
     def __call__(self, terms: list[Matrix], strata: Ints | None, n_rows: int) -> Floats:
         """For rows without a label."""
-        found = _probabilities(terms, self.coefficients, self.intercepts, n_rows)
+        found = self.probabilities(terms, n_rows)
         found *= self.trust
         found += ((1 - self.trust) * self.means)[0 if strata is None else strata]
         return np.ascontiguousarray(found)
+
+    def probabilities(self, terms: list[Matrix], n_rows: int) -> Floats:
+        return _probabilities(terms, self.coefficients, self.intercepts, n_rows)
 
     @classmethod
     def fit(

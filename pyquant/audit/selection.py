@@ -1,5 +1,7 @@
 """Signs that rows were not drawn as the user has said."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
@@ -11,11 +13,15 @@ from pyquant.data.checks import listing
 from pyquant.data.tables import take_rows
 from pyquant.design.lazy import weighted_sums
 from pyquant.design.target import Target
-from pyquant.errors import AssumptionWarning, DataWarning, warn
+from pyquant.errors import DataWarning, warn
 from pyquant.wording import option
 
 FEWEST = 10  # rows from which anything is concluded
 LEVEL = 1e-4  # a bound on the chance of refusing a random draw, which is in fact far lower
+JUDGEMENT = (
+    "Rows that were picked by judgement stand for no others: give them a chance of 1, and draw a "
+    "few of the rest."
+)
 
 
 def odd_term(terms: Matrix, known: Array, cells: Ints, counts: Floats) -> int | None:
@@ -73,14 +79,16 @@ def check_draw(X: Table, evidence: Evidence, excerpt: Ints, target: Target, draw
             f"{found[-1]}, by far more than chance. Say how they were chosen: "
             f"{option('label_strata', 'COLUMN')} if at random within strata, such as a model's "
             f"classes; {option('label_clusters', 'COLUMN')} if in whole clusters; or "
-            f"{option('label_probability', 'COLUMN')} if with known chances. Rows that were picked "
-            "by judgement stand for no others: give them a chance of 1, and draw a few of the rest."
+            f"{option('label_probability', 'COLUMN')} if with known chances. {JUDGEMENT}"
         )
     if found:
-        warn(
-            f"Even within strata, the rows with a label differ from the others in {found[-1]}. "
-            "Unless they were drawn at random there, the estimate is biased.",
-            AssumptionWarning,
+        raise ValueError(
+            f"The rows with a label are no random draw within the strata: there too they differ "
+            f"from the others in {found[-1]}, by far more than chance. If the draw depended on "
+            "more than the strata, make one column of all the combinations, and pass that as "
+            f"{option('label_strata', 'COLUMN')}. Add {option('label_clusters', 'COLUMN')} if "
+            f"whole clusters were drawn, or {option('label_probability', 'COLUMN')} if the chances "
+            f"are known. {JUDGEMENT}"
         )
 
 
@@ -131,18 +139,28 @@ def chance_of_equal_counts(drawn: Array, among: Array) -> float:
     return float(np.exp(ways + special.xlogy(drawn, among / max(among.sum(), 1)).sum()))
 
 
-def warn_of_first_rows(draw: Draw, predictions: Floats) -> None:
-    """A run of rows is a random draw only from a table in random order."""
-    rows, n = draw.rows, len(predictions)
-    if not draw.equal or np.ptp(rows) >= len(rows) or not FEWEST <= len(rows) <= n - FEWEST:
-        return
-    rest = np.delete(predictions, rows, axis=0)
-    rest -= rest.mean(axis=0)
-    products = (rest[1:] * rest[:-1]).sum(axis=1)
-    if draw.counts.max() == 1 and products.sum() > 5 * np.sqrt(products @ products) > 1e-12:
-        warn(
-            "The rows with a label follow each other in the table, whose order is not random: "
-            "neighbours are alike. Unless they were drawn at random and then moved together, the "
-            "estimate is biased.",
-            AssumptionWarning,
+def with_quota(draw: Draw, target: Target, predicted: dict[str, Ints], votes: Floats) -> Draw:
+    """A model's classes are taken for strata if the labels hold equally many of each.
+
+    That is right for a quota, and for a random draw that happens to look like one. `votes` is the
+    weight that each model gives each class, of shape (groups, models, classes).
+    """
+    if not draw.equal or draw.strata is not None:
+        return draw
+    count, _, k = votes.shape
+    groups, weights = target.codes[draw.rows], target.design.weights[draw.rows]
+    totals = np.bincount(target.codes, target.design.weights)
+    for (name, said), own in zip(predicted.items(), votes.swapaxes(0, 1), strict=True):
+        cells = groups * (k + 1) + said + 1
+        drawn, seen = (
+            np.bincount(cells, each, count * (k + 1)).reshape(count, k + 1)
+            for each in (draw.counts[draw.rows], weights)
         )
+        rest = (np.column_stack([totals - own.sum(axis=1), own]) - seen).clip(0)
+        if not all(equal_counts(each[1:]) for each in drawn if each.any()):
+            if not equal_counts(drawn.sum(axis=0)[1:]):
+                continue
+            cells, rest = said + 1, rest.sum(axis=0)
+        way = f"in equal numbers from the classes of {name!r}, it seems, and are weighted for that"
+        return replace(draw.poststratified(cells, rest.ravel(), weights), description=way)
+    return draw

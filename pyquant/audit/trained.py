@@ -159,7 +159,7 @@ def audit_with_model(model: Any, X: Any, columns: dict[str, Any]) -> Audit:
     evidence, X, columns = _read(outputs, X, columns)
     drawn = {role: column_or_values(X, columns.pop(role, None), role) for role in DRAWN}
     labels = columns.pop("labels")
-    return build_audit(evidence, labels, Target.build(X, **columns), setup, **drawn)
+    return build_audit(evidence, labels, Target.build(X, **columns), setup, X, **drawn)
 
 
 def _read(

@@ -38,7 +38,10 @@ def add_command(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    import pandas as pd
+
     from pyquant.audit.draw import CHOSEN
+    from pyquant.data.checks import generator
     from pyquant.workflow.choose import choose_in
     from pyquant.workflow.target import TargetColumns, TargetTable
 
@@ -59,7 +62,9 @@ def run(options: argparse.Namespace) -> None:
         alpha=1 - options.level,
         random_state=options.seed,
     )
-    write_table(sheet.sort_values(CHOSEN, ascending=False, kind="stable"), options)
+    # In random order, so that whoever stops early has still labelled a random draw.
+    chosen = sheet[sheet[CHOSEN]].sample(frac=1, random_state=generator(options.seed))
+    write_table(pd.concat([chosen, sheet[~sheet[CHOSEN]]]), options)
     print(
         f"pyquant: fill in {options.label!r} for the first {sheet[CHOSEN].sum():,} of "
         f"{len(sheet):,} rows.",

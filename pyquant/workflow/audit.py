@@ -129,7 +129,9 @@ def audit_table(table: TargetTable, columns: TrainingColumns, random_state: Any 
         if table.design is not None:
             raise ValueError("A survey design needs the whole table in memory, not in chunks.")
     evidence = EvidenceColumns.of(table.head, columns, table.role_names())
-    setup = Setup(evidence.scores, None, f"Column {columns.label!r}", as_seed(random_state))
+    label, seed = columns.label, as_seed(random_state)
+    declared = table.head.find(label)[0] in table.head.find(columns.categorical)
+    setup = Setup(evidence.scores, None, f"Column {label!r}", seed, label, declared)
     if chunks is not None:
         reader = partial(_read_frame, replace(table, table=None), evidence)
         return audit_chunks(chunks, {}, reader, setup)
@@ -147,7 +149,7 @@ def audit_table(table: TargetTable, columns: TrainingColumns, random_state: Any 
         *DRAWN,
     }
     if len(X) >= MANY_ROWS and table.stream is None and plain:
-        return audit_chunks(X, given, lambda X, given: (X, X, given), setup)
+        return audit_chunks(X, given, lambda X, given: (X, source.frame, given), setup)
     drawn = {role: given.pop(role, None) for role in DRAWN}
     labels = given.pop("labels")
     return build_audit(
@@ -155,6 +157,7 @@ def audit_table(table: TargetTable, columns: TrainingColumns, random_state: Any 
         labels,
         Target.build(X if evidence.inputs.columns else np.zeros(len(X)), **given),
         setup,
+        source.frame,
         **drawn,
     )
 

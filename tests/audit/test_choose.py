@@ -85,7 +85,9 @@ def test_a_wanted_width_is_reached_with_fewer_labels_after_a_pilot():
 def test_labels_that_do_not_match_the_sheet_are_named():
     sheet = filled(pq.choose_rows(TABLE, 100, scores=SCORES))
     with pytest.warns(pq.AssumptionWarning, match="chosen rows have no label"):
-        pq.estimate(sheet.assign(gold=sheet.gold[:3600]), label="gold", scores=SCORES)
+        pq.estimate(sheet.assign(gold=sheet.gold[sheet.index % 9 > 0]), label="gold", scores=SCORES)
+    with pytest.raises(ValueError, match="part of the table has nothing to stand for it"):
+        pq.estimate(sheet.assign(gold=sheet.gold[:2000]), label="gold", scores=SCORES)
     with pytest.raises(ValueError, match="'chosen' is not true"):
         pq.estimate(sheet.assign(gold=WHOLE.gold[:50]), label="gold", scores=SCORES)
     with pytest.raises(ValueError, match="only the chosen rows"):
@@ -102,6 +104,7 @@ def test_a_sheet_from_the_command_line_is_read_back(tmp_path, capsys, ending):
     assert main(["choose", source, "90", *arguments, "--output", path]) == 0
     sheet = pd.read_csv(path) if ending == "csv" else pd.read_excel(path, engine="openpyxl")
     assert sheet.chosen[:90].all()
+    assert sheet.id[:30].max() > 450  # so the first few are a random draw too
     sheet["gold"] = whole.gold[sheet.id].where(sheet.chosen.to_numpy()).to_numpy()
     sheet.to_csv(done := str(tmp_path / "done.csv"), index=False)
     assert main(["estimate", done, *arguments, "--format", "csv"]) == 0

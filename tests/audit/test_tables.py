@@ -98,12 +98,6 @@ def test_a_second_opinion_on_the_labelled_rows_is_no_feature():
     assert_allclose(result.bse, pq.estimate(TABLE, label="gold").bse)
 
 
-def test_a_run_of_rows_in_a_sorted_table_is_reported():
-    table = pd.concat([WHOLE[:200], WHOLE[200:].sort_values("first").assign(gold=None)])
-    with pytest.warns(pq.AssumptionWarning, match="follow each other"):
-        pq.estimate(table, label="gold", scores="first")
-
-
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [

@@ -80,7 +80,8 @@ def test_labels_in_one_group_leave_the_other_uncertain(model):
 def test_counts_repeat_labelled_rows(model):
     counts = np.arange(600) % 3
     counted = model.quantify(NEW, labels=first(90), freq_weights=counts)
-    repeated = model.quantify(NEW.repeat(counts, axis=0), labels=first(90).repeat(counts))
+    rows = np.random.default_rng(0).permutation(np.arange(600).repeat(counts))
+    repeated = model.quantify(NEW[rows], labels=first(90)[rows])
     assert_allclose(counted.summary_frame(), repeated.summary_frame(), atol=1e-6)
 
 

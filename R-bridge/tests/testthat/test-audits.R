@@ -87,3 +87,10 @@ test_that("slips are named", {
   expect_error(quantify(coded, by = ~region), "give a formula")
   expect_error(side_by_side(difference(quantify(gold ~ gpt, coded, by = ~region))), "an audit")
 })
+
+test_that("labels that cannot stand for the rest are refused, with advice for R", {
+  marked <- transform(coded, gold = replace(as.character(gold), is.na(gold), "not coded"))
+  expect_error(quantify(gold ~ gpt, marked), "set those cells to NA")
+  moved <- coded[order(is.na(coded$gold), coded$y), ]
+  expect_equal(coef(quantify(gold ~ gpt + llama, moved)), coef(est), tolerance = 1e-4)
+})
