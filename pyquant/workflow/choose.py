@@ -42,7 +42,8 @@ def choose_rows(
 
     Parameters
     ----------
-    table : frame, or the path of a file that `read_table` reads without options
+    table : DataFrame or path
+        All the rows. A file is read by `read_table`, without options.
     n : int
         How many rows to choose, beyond any that have a label already.
     width : float
