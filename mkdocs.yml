@@ -5,6 +5,10 @@ use_directory_urls: false  # so that site/index.html can be read from disk
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [style.css]
+markdown_extensions:
+  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.superfences
 exclude_docs: "*.py"
 validation:
   omitted_files: warn
@@ -20,6 +24,7 @@ plugins:
             extensions: [docs/shared_parameters.py]
             merge_init_into_class: true
             show_source: false
+            show_bases: false
             filters: ["!^_"]
             heading_level: 3
 nav:
