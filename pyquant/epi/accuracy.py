@@ -30,6 +30,18 @@ def csmf_accuracy(true: Any, estimate: Any, *, chance_corrected: bool = False) -
     -------
     float or array
         1 for a perfect estimate.
+
+    References
+    ----------
+    Murray, Lozano, Flaxman, Vahdatpour and Lopez (2011). Robust metrics for assessing the
+    performance of different verbal autopsy cause assignment methods in validation studies.
+    Population Health Metrics 9:28.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> round(pq.epi.csmf_accuracy([0.5, 0.3, 0.2], [0.4, 0.4, 0.2]), 3)
+    0.875
     """
     check_choice("chance_corrected", chance_corrected, (True, False))
     accuracy = 1 - metrics.nae(true, estimate)
@@ -53,6 +65,12 @@ def concordance(true: Any, assigned: Any, *, n_causes: int | None = None) -> pd.
     -------
     Series
         The concordance of each true cause.
+
+    References
+    ----------
+    Murray, Lozano, Flaxman, Vahdatpour and Lopez (2011). Robust metrics for assessing the
+    performance of different verbal autopsy cause assignment methods in validation studies.
+    Population Health Metrics 9:28.
     """
     if isinstance(true, pd.Series) and isinstance(assigned, pd.Series):
         rows, other = true.index, assigned.index

@@ -35,6 +35,7 @@ def read_assignments(
     Parameters
     ----------
     source : path or frame
+        What the tool wrote.
     name : str
         What to call the tool. By default "interva", "insilicova", "smartva" or "assigned".
     probabilities : bool
@@ -52,8 +53,9 @@ def read_assignments(
     Examples
     --------
     >>> import pandas as pd
+    >>> import pyquant as pq
     >>> written = pd.DataFrame({"ID": ["d1", "d2"], "CAUSE1": ["Stroke", " "], "LIK1": [80, " "]})
-    >>> read_assignments(written)["interva"].tolist()
+    >>> pq.epi.read_assignments(written)["interva"].tolist()
     ['Stroke', 'Undetermined']
     """
     check_choice("probabilities", probabilities, (True, False))

@@ -118,7 +118,8 @@ def correct_causes(
         Imagined gold-standard deaths in each cell, in place of three right ones for each cause.
     draws : int
         Of the Bayesian bootstrap that gives the intervals.
-    random_state : int or None
+    random_state : int, Generator or None
+        Seeds the random draws.
 
     Returns
     -------

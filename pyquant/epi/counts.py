@@ -44,12 +44,26 @@ def correct_counts(
     known : bool
         The matrix holds rates that are known without error, and sum to one in each true class.
     method : "ACC" or "BayesianCC"
-        `options` go to it.
+        How the counts are corrected.
+    **options
+        Passed to the method.
 
     Returns
     -------
     Result
         The corrected shares.
+
+    References
+    ----------
+    Gart and Buck (1966). Comparison of a screening test and a reference test in epidemiologic
+    studies II. American Journal of Epidemiology 83(3).
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> result = pq.epi.correct_counts([[90, 10], [20, 80]], [620, 380], truth="rows")
+    >>> result.params.round(2).tolist()
+    [0.6, 0.4]
     """
     check_choice("truth", truth, ("rows", "columns"))
     check_choice("known", known, (True, False))

@@ -63,6 +63,7 @@ def read_deaths(
     Parameters
     ----------
     source : path or frame
+        The interviews, one for each row.
     coding : "who2012", "who2016", "who2022", "odk", "phmrc", "phmrc-short" or "binary"
         Never guessed, because an empty cell means "no" in "who2012" and "missing" in the others.
         The "who" codings are openVA's indicators; an export of WHO's questionnaire is "odk".
@@ -92,8 +93,9 @@ def read_deaths(
     Examples
     --------
     >>> import pandas as pd
+    >>> import pyquant as pq
     >>> export = pd.DataFrame({"signs-Id10147": ["yes", "dk"], "signs-Id10150": ["severe", ""]})
-    >>> read_deaths(export, "odk")
+    >>> pq.epi.read_deaths(export, "odk")
       id  Id10147  Id10150=severe
     0  1      1.0             1.0
     1  2      NaN             NaN

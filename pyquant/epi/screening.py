@@ -41,6 +41,7 @@ def prevalence(
     Parameters
     ----------
     positives, tested : count, or one for each group
+        How many tested positive, and how many were tested.
     sensitivity, specificity
         A known rate from 0 to 1, or the `(correct, tested)` of the study that estimated it. For
         each group its own: a sequence of rates, or a dict of rates or pairs by group. For several
@@ -58,7 +59,8 @@ def prevalence(
         theirs (post-stratification).
     spread : float
         For pooled studies, the scale of the half-normal prior on how much their logits differ.
-    random_state : int or None
+    random_state : int, Generator or None
+        Seeds the random draws.
 
     Returns
     -------
@@ -78,7 +80,8 @@ def prevalence(
 
     Examples
     --------
-    >>> result = prevalence(220, 1000, sensitivity=(90, 100), specificity=0.95)
+    >>> import pyquant as pq
+    >>> result = pq.epi.prevalence(220, 1000, sensitivity=(90, 100), specificity=0.95)
     >>> float(result.params["positive"].round(3))
     0.2
     """
