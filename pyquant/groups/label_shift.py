@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.data.checks import listing
@@ -16,7 +17,7 @@ from pyquant.design.covariance import Covariance
 from pyquant.design.target import Target
 from pyquant.engine.fitted import Fitted
 from pyquant.equation import FEATURE_SOURCES, Moments, split_by_group
-from pyquant.errors import AssumptionWarning, warn
+from pyquant.errors import mute_warnings
 from pyquant.groups import doubt
 from pyquant.groups.correction import (
     Corrected,
@@ -64,6 +65,8 @@ class Groups:
     def estimate(
         self, cov_type: str, allowances: Iterable[Allowance], pool: bool
     ) -> GroupEstimates:
+        if self._lacks_folds:
+            return self._with_folds.estimate(cov_type, allowances, pool)
         request = self.request
         if pool:
             self._check_poolable()
@@ -75,7 +78,20 @@ class Groups:
         return self._allow_for_unseen_rates(GroupEstimates(request, uncertainty, cov_type))
 
     def diagnose(self) -> Diagnostics | None:
+        if self._lacks_folds:
+            return self._with_folds.diagnose()
         return diagnose_groups(self.fitted, self.rows, self._columns, self._keys, self._shared)
+
+    @property
+    def _lacks_folds(self) -> bool:
+        """Only held-out outputs can show that groups score differently within a class."""
+        return not (self.fitted.validated or self.common_rates)
+
+    @cached_property
+    def _with_folds(self) -> "Groups":
+        twin = with_folds(self.fitted)
+        request = replace(self.request, equation=twin.equation, training=twin.validation)
+        return replace(self, fitted=twin, request=request)
 
     @property
     def _keys(self) -> pd.MultiIndex:
@@ -209,14 +225,6 @@ class Groups:
         inputs = () if self.fitted.inputs is None else self.fitted.inputs.columns
         places = positions_among(inputs, names, fold_name)
         features = [name for name, at in zip(names, places, strict=True) if at >= 0]
-        if not self.fitted.validated:
-            warn(
-                f"With cv=None there are no held-out outputs to show whether the groups of "
-                f"{listing(names)} score differently within a class, which would bias their "
-                "estimates. Fit with folds, as in cv=5.",
-                AssumptionWarning,
-            )
-            return found
         fraction = doubt.doubt(compare_groups(self._columns, self.rows, parents))
         if fraction == 0:
             note = (
@@ -247,6 +255,21 @@ class Groups:
         """Whether the classifier read a grouping column that the saved rows no longer have."""
         covariates = self.request.training.covariates
         return covariates is None or all(covariates.column(name) is None for name in features)
+
+
+def with_folds(fitted: Fitted) -> Fitted:
+    """The twin of a fit with `cv=None`, which has held-out outputs. It is fitted once."""
+    if fitted.training_rows is None:
+        raise ValueError(
+            "This model was fitted with cv=None and saved without its training rows, so nothing "
+            "shows its errors. Fit it with folds, as in cv=5."
+        )
+    if () not in fitted.refits:  # the fit that leaves out no column
+        model = clone(fitted.equation)
+        folds = {name: 5 for name in model.get_params() if name.split("__")[-1] == "cv"}
+        with mute_warnings():
+            fitted.refits[()] = model.set_params(**folds).fit_labelled(fitted.training_rows)
+    return fitted.refits[()].fitted_
 
 
 def _direct(request: Request, corrected: Corrected) -> Direct:

@@ -233,3 +233,19 @@ def test_rates_of_many_like_classes_are_too_rough_to_learn_for_each_group():
     model = pq.EMQ("precomputed").fit(scores[:600], y[:600], by=by)
     own, common = (model.quantify(scores[600:], by=by, common_rates=on) for on in (False, True))
     assert_allclose(own.params, common.params)
+
+
+@pytest.mark.parametrize("method", [pq.EMQ, pq.PCC])
+def test_without_folds_each_group_still_gets_its_own_rates(method):
+    def estimated(cv, **options):
+        model = method(cv=cv).fit(TRAIN[["x"]], TRAIN.label, by=TRAIN.region)
+        return model.quantify(TARGET[["x"]], by=TARGET.region, replicates=20, **options)
+
+    result = estimated(None)
+    low, high = yes(result.conf_int()).T
+    assert (low < TRUTH).all()
+    assert (high > TRUTH).all()
+    assert_allclose(result.params, estimated(5).params)
+    if method is pq.EMQ:
+        assert_allclose(yes(result.params), TRUTH, atol=0.04)
+        assert abs(yes(estimated(None, common_rates=True).params) - TRUTH).min() > 0.1
