@@ -47,6 +47,7 @@ def sources():
 
 PLAIN = "heart_hospitals forest_counties degree_years stroke_countries gas_batches stance_targets"
 MADE = {make.__name__: make for make in (phmrc, courses, garments, ages, sources)}
+JUDGED = ("courses", "garments", "ages", "sources")  # the rule was chosen on the others
 
 
 def features(table):
@@ -91,10 +92,23 @@ def trials(table):
                     }
 
 
+def measure(name):
+    """With the error over the best rival's, unless that is zero."""
+    found = pd.DataFrame(trials(MADE[name]() if name in MADE else read(name)))
+    means = found.groupby(["given", "target"]).mean()
+    rival = means[list("abc")].min(axis=1)
+    means = means.drop(columns=list("abc")).assign(ratio=means["error"] / rival[rival > 1e-9])
+    print(name, means.round(3).to_string(), "", sep="\n", flush=True)
+    return means.reset_index().assign(judged=name in JUDGED)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pq.PyquantWarning)
-    for name in sys.argv[1:] or [*PLAIN.split(), *MADE]:
-        found = pd.DataFrame(trials(MADE[name]() if name in MADE else read(name)))
-        means = found.groupby(["given", "target"]).mean()
-        means["best rival"] = means[list("abc")].min(axis=1)
-        print(name, means.drop(columns=list("abc")).round(3).to_string(), "", sep="\n", flush=True)
+    cells = pd.concat(map(measure, sys.argv[1:] or [*PLAIN.split(), *MADE]))
+    for keys in (["judged", "given"], ["judged", "given", "target"]):
+        overall = cells.groupby(keys).agg(
+            ratio=("ratio", lambda ratios: np.exp(np.log(ratios).mean())),
+            coverage=("coverage", "mean"),
+            least=("coverage", "min"),
+        )
+        print(overall.round(3).to_string())

@@ -316,3 +316,18 @@ def test_groups_that_show_nothing_are_reported(same, message):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         pq.Auto(**options).fit(*blobs(0, 100, [0.5, 0.5]))
+
+
+def test_a_leaning_angle_has_the_share_as_its_mean():
+    shares, errors = np.array([0.02, 0.3, 0.5, 0.9]), np.array([0.06, 0.2, 0.3, 0.1])
+    centres = site_model.angles(shares) + site_model.leans(shares, errors**2)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(20)
+    means = np.average(np.sin(centres + nodes[:, None] * errors) ** 2, axis=0, weights=weights)
+    assert_allclose(means, shares)
+
+
+def test_at_a_new_site_a_small_shares_interval_leans_down():
+    result = fitted().quantify(site(1, 1000, [0.15, 0.25, 0.6], habit=0.25)[0], estimand="sample")
+    centres = site_model.angles(result.conf_int().to_numpy()).mean(axis=1)
+    assert "as for a new site" in notes(result)
+    assert centres[0] < site_model.angles(result.params[0]) - 0.002

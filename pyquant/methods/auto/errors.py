@@ -11,7 +11,7 @@ from pyquant.inference.delta import design_effects
 from pyquant.inference.intervals import Intervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
 from pyquant.methods.auto.rule import Judgement, Rule
-from pyquant.methods.auto.sites import DF, angles, multinomial
+from pyquant.methods.auto.sites import DF, angles, leans, multinomial
 
 IN_TRAINING_PART = (
     "The variance listed as from the training rows includes an allowance for shift, which more "
@@ -21,7 +21,10 @@ IN_TRAINING_PART = (
 
 @dataclass(frozen=True, eq=False)
 class ShiftIntervals:
-    """estimate ± t × `errors` in angles, on top of the part of `inner` that is not `replaced`."""
+    """estimate ± t × `errors` in angles, on top of the part of `inner` that is not `replaced`.
+
+    `errors` has a row for each side, or serves both.
+    """
 
     inner: Intervals
     replaced: Array
@@ -52,8 +55,8 @@ class Doubts:
         A lower bound on the share of rows that resemble no class.
     from_shift, from_target : (groups, classes, classes)
         Covariances; the second is that of which rows were drawn.
-    variances : (groups, classes)
-        Of the two together, in angles.
+    variances, leans : (groups, classes)
+        In angles: the variances of the two together, and the `leans` of a new site's errors.
     """
 
     judgement: Judgement
@@ -61,12 +64,13 @@ class Doubts:
     from_shift: Floats
     from_target: Floats
     variances: Floats
+    leans: Floats
 
     @classmethod
     def of(cls, rule: Rule, request: Request) -> Self:
         means, (count, k) = _means(rule, request), request.estimates.shape
         found, (ambiguities, marked) = rule.judge(means, request.sizes), rule.details(means)
-        novel, variances = np.zeros(count), np.zeros((count, k))
+        novel, (variances, leaning) = np.zeros(count), np.zeros((2, count, k))
         from_shift, from_target = np.zeros((2, count, k, k))
         # The errors under label shift keep the part (1 − weight)² of their variance.
         parts = 1 - (1 - found.weight) ** 2
@@ -83,14 +87,14 @@ class Doubts:
                 own *= parts[g] * (1 if groups is None else groups.scale**2)
                 from_shift[g] = _in_shares(own, correlation, shares)
                 from_target[g] = drawn[g] * multinomial(shares)
-                variances[g] = own + drawn[g] / 4
+                variances[g], leaning[g] = own + drawn[g] / 4, leans(shares, own)
             if novelty is not None and marked[g].any():
                 novel[g] = novelty.lower_bound(marked[g].sum(), shares, found.noise[g])
             if novel[g] > 0:
                 shift = _without(shares, marked[g] / marked[g].sum(), novel[g]) - shares
                 from_shift[g] += np.outer(shift, shift)
                 variances[g] += (angles(shares + shift) - angles(shares)) ** 2
-        return cls(found, novel, from_shift, from_target, variances)
+        return cls(found, novel, from_shift, from_target, variances, leaning)
 
     def added_to(self, base: Uncertainty, request: Request) -> Uncertainty:
         """`base` holds under label shift. It is kept as far as each group fits that."""
@@ -99,7 +103,8 @@ class Doubts:
         estimates = request.estimates.ravel()
         replaced = np.repeat(self.judgement.weight, request.estimates.shape[1])
         from_shift, sampled = map(Covariance.of_blocks, (self.from_shift, self.from_target))
-        errors, kept = np.sqrt(self.variances.ravel()), 1 - replaced
+        tilts, kept = self.leans.ravel() / critical_values(np.array(DF), 0.05), 1 - replaced
+        errors = np.maximum(np.sqrt(self.variances.ravel()) + np.array([-tilts, tilts]), 0)
         from_target, centres = base.target_covariance, base.centres
         return replace(
             base,

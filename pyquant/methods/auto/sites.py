@@ -25,10 +25,12 @@ ANYWHERE = 1 / 3  # s about equal shares, as a part of that of the uniform distr
 NEAR_ODDS = 0.06  # the log odds of the first, for each class beyond two
 LOG_SPREAD = 0.65  # the standard deviation of log t
 LEAST_DOUBT = 0.003  # an effect can mislead even a classifier that is sure of every row
-SCALE, DF = 0.62, 5.0  # errors are Student's t, with this part of the posterior's spread as scale
+DF = 5.0  # errors are Student's t
+SCALES = (0.52, 0.6)  # their scale over the posterior's spread, about each of the two centres
+ANYWHERE_IN_ERRORS = 2.0  # the estimate gains by holding back, but an interval must reach far
 AMBIGUITY_POWER = 1.5
 LEAST_AMBIGUITY = 0.02
-LEAST_ERROR = 0.02  # times √t, in squared angles, shared among the classes
+LEAST_ERROR = 0.008  # times √t, in squared angles, shared among the classes
 
 NODES = np.linspace(-3, 3, 7)
 
@@ -40,6 +42,15 @@ def multinomial(shares: Floats) -> Floats:
 def angles(shares: Floats) -> Floats:
     """The scale on which a share's error hardly depends on the share."""
     return np.arcsin(np.sqrt(np.clip(shares, 0, 1)))
+
+
+def leans(shares: Floats, variances: Floats) -> Floats:
+    """How far from a share's own angle a normal angle is centred, if the share is its mean.
+
+    A small share is mostly smaller than its mean and now and then much larger, and E cos 2A is
+    cos(2 E A) exp(−2 Var A).
+    """
+    return np.arccos(np.clip((1 - 2 * shares) * np.exp(2 * variances), -1, 1)) / 2 - angles(shares)
 
 
 def within_covariance(residuals: Floats, weights: Floats, shares: Floats) -> Floats:
@@ -111,9 +122,14 @@ class SiteModel:
         An effect on the scores moves a count as far as its rows are in doubt, so the sample's own
         `ambiguity` scales the error.
         """
-        k, found = len(count), self._posterior(count[None], np.array([noise]), np.array([effect]))
-        weights, means, explained, spreads = (part[:, 0] for part in found)
+        k, sample = len(count), (count[None], np.array([noise]), np.array([effect]))
+        weights, means = (part[:, 0] for part in self._posterior(*sample)[:2])
+        explained, spreads = (
+            part[:, 0] for part in self._posterior(*sample, ANYWHERE_IN_ERRORS)[2:]
+        )
         shares = np.einsum("pn,pnk->k", weights, means)
+        normal = special.ndtri(0.975) / special.stdtrit(DF, 0.975)  # sampling error is known
+        scales = (np.square(SCALES) * effect + normal**2 * noise) / (effect + noise)
         floor = LEAST_AMBIGUITY / k
         doubt = ((ambiguity + floor) / (shares @ self.ambiguities + floor)) ** AMBIGUITY_POWER
         variances, covariance = np.zeros(k), np.zeros((k, k))
@@ -123,18 +139,18 @@ class SiteModel:
             between = ((means[p] - shares).T * weights[p]) @ (means[p] - shares)
             middle = (shares + prior.centre) / 2
             own = within.diagonal().clip(0) * doubt + between.diagonal()
-            variances += own / (4 * middle * (1 - middle))
+            variances += scales[p] * own / (4 * middle * (1 - middle))
             covariance += within + between
         variances += LEAST_ERROR * np.sqrt(effect) / (k - 1)
-        normal = special.ndtri(0.975) / special.stdtrit(DF, 0.975)  # sampling error is known
-        variances *= (SCALE**2 * effect + normal**2 * noise) / (effect + noise)
         errors = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
         return variances, covariance / np.outer(errors, errors)
 
-    def _posterior(self, counts: Floats, noise: Floats, effect: Floats) -> tuple[Floats, ...]:
+    def _posterior(
+        self, counts: Floats, noise: Floats, effect: Floats, anywhere: float = ANYWHERE
+    ) -> tuple[Floats, ...]:
         """Weights, means, variances explained and prior spreads, by prior, sample and node."""
         effects = effect[:, None] * np.exp(LOG_SPREAD * NODES)
-        spreads = np.array([self.near, ANYWHERE / (counts.shape[1] + 1)])[:, None, None] + effects
+        spreads = np.array([self.near, anywhere / (counts.shape[1] + 1)])[:, None, None] + effects
         each = (
             prior.update(counts, own, noise[:, None] + effects)
             for prior, own in zip(self.priors, spreads, strict=True)

@@ -12,7 +12,7 @@ from pyquant.data.checks import generator
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
 from pyquant.design.samples import indicator_rows
-from pyquant.methods.auto.sites import DF, NEAR, SiteModel, angles, within_covariance
+from pyquant.methods.auto.sites import DF, NEAR, SiteModel, angles, leans, within_covariance
 
 MAX_GROUPS = 100  # the largest are judged
 TRIALS = 100  # about as many thinned groups, in all
@@ -91,7 +91,8 @@ class GroupSpread:
                 found = model.shares(count[None], np.array([noise]), np.array([self.effect]))[0][0]
                 variances = model.error(count, ambiguity, noise, self.effect)[0]
                 errors[g, trial] = abs(found - truth)
-                ratios[g, trial] = abs(angles(found) - angles(truth)) / np.sqrt(variances + 1e-12)
+                centres = angles(found) + leans(found, variances)
+                ratios[g, trial] = abs(centres - angles(truth)) / np.sqrt(variances + 1e-12)
         weights = np.broadcast_to(np.outer(trust, [draws] + [1] * draws)[..., None], ratios.shape)
         needed = np.quantile(ratios, 0.95, weights=weights, method="inverted_cdf")
         needed = np.clip(needed / special.stdtrit(DF, 0.975), 1 / 4, 4)
