@@ -30,10 +30,11 @@ def delta_method(request: Request, groups: list[Linearisation] | None = None) ->
     shape = request.estimates.shape
     training_variance = from_training.diagonal().reshape(shape)
     target_variance = from_target.diagonal().reshape(shape)
-    parts = []
+    parts, k, total = [], shape[1], from_training + from_target
     for g, group in enumerate(groups):
-        training = _training_part(request, g, group, training_variance[g])
-        target = _target_part(request, g, group, target_variance[g], independent[g])
+        joint = total.dense(slice(g * k, (g + 1) * k)) if k > 2 else None
+        training = _training_part(request, g, group, training_variance[g], joint)
+        target = _target_part(request, g, group, target_variance[g], independent[g], joint)
         variances = np.array(
             [curves.value_at(curve, request.interior[g]) for curve, _ in (training, target)]
         )
@@ -172,14 +173,14 @@ def _ratio(variance: Floats, reference: Floats, size: float) -> Floats:
 
 
 def _training_part(
-    request: Request, g: int, group: Linearisation, variance: Floats
+    request: Request, g: int, group: Linearisation, variance: Floats, joint: Floats | None
 ) -> tuple[Floats, Floats]:
     """The variance curve and its degrees of freedom."""
     training, interior = request.training, request.interior[g]
     sizes, spread = training.class_sizes, group.spread
     independent = (request.estimates[g] ** 2 / sizes) @ spread
     effect = _ratio(variance, independent, float(sizes.sum()))
-    curve = curves.training_curve(spread + curves.unseen_spread(sizes), interior, sizes)
+    curve = curves.training_curve(spread + curves.unseen_spread(sizes), interior, sizes, joint)
     units = training.class_units
     by_class = (interior**2 / units)[:, None] * spread
     if training.design.clusters is not None:
@@ -198,20 +199,25 @@ def training_df(training: Labelled, variance_by_class: Floats) -> Floats:
 
 
 def _target_part(
-    request: Request, g: int, group: Linearisation, variance: Floats, independent: Floats
+    request: Request,
+    g: int,
+    group: Linearisation,
+    variance: Floats,
+    independent: Floats,
+    joint: Floats | None,
 ) -> tuple[Floats, Floats]:
     design: Design = request.target.group_designs[g]
     size, shares, k = request.sizes[g], request.estimates[g], request.training.n_classes
     df = np.full(k, np.inf)
     if request.estimand == "sample":
         spread = group.spread + curves.unseen_spread(request.training.class_sizes)
-        curve = curves.target_curve(spread, request.interior[g], size)
+        curve = curves.target_curve(spread, request.interior[g], size, joint)
         if size >= FEW_ROWS and design.is_uneven:
             curve *= _ratio(variance, shares @ group.spread / size, size)[:, None]
         return curve, df
     curve = np.tile(curves.BINOMIAL / size, (k, 1))
     if request.adjusted:
-        curve += curves.target_curve(group.spread, request.interior[g], size)
+        curve += curves.target_curve(group.spread, request.interior[g], size, joint)
     if size >= FEW_ROWS:
         # The rows' own spread overrules the model if it is larger, or if there is no model.
         observed = _ratio(independent, curves.value_at(curve, shares), size)

@@ -1,6 +1,5 @@
 """Checks that every strategy's intervals go through before they reach a result."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,6 @@ from pyquant._typing import Array
 from pyquant.data.checks import listing
 from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
-from pyquant.design.target import Target
 from pyquant.errors import AssumptionWarning, IdentificationWarning, warn
 from pyquant.inference.intervals import Intervals, LimitedIntervals, ScoreIntervals, critical_values
 from pyquant.inference.request import Request, Uncertainty
@@ -67,18 +65,6 @@ def narrowed(request: Request, uncertainty: Uncertainty, unknown: Any = False) -
     doubtful = (unknown | (scores.slack > 0)).reshape(shape)
     centres = scores.centres.reshape(shape)
     return within_simplex(request, uncertainty, wide.reshape(shape), (centres, doubtful))
-
-
-def warn_of_grouping_features(target: Target, features: Collection[Any]) -> None:
-    """Such groups break label shift, and its test, which pools them, cannot see that."""
-    names = () if target.keys is None else target.keys.names
-    if shared := [name for name in names if name in features]:
-        warn(
-            f"by= names {listing(shared)}, which the model was also fitted on. Within a group the "
-            "classes then do not look as they did in training, so the estimates can be far off. "
-            "Fit without that column, or fit a model for each group.",
-            AssumptionWarning,
-        )
 
 
 def _too_few_clusters(request: Request, uncertainty: Uncertainty) -> tuple[bool, Array]:

@@ -33,6 +33,20 @@ def test_classes_that_are_the_same_get_what_the_others_leave():
     assert 0.3 < high[0] < 0.35
 
 
+def test_a_class_is_tested_for_absence_with_its_share_given_to_its_twin():
+    confusion = np.array([[900, 50, 50], [50, 485, 465], [50, 455, 495]])
+    rates, rows = confusion / 1000, 20_000
+    result = epi.correct_counts(confusion, ([0.5, 0.1, 0.4] @ rates * rows).round(), truth="rows")
+    # Were the last class absent, the shares would be a half, a half and none.
+    absent, z = np.array([0.5, 0.5, 0]), np.linalg.inv(rates)[:, 2]
+    spread = rates @ z**2 - (rates @ z) ** 2
+    variance = absent**2 @ spread / 1000 + absent @ spread / rows
+    scores = result.uncertainty.intervals.inner.inner
+    assert scores.variance_at(np.zeros(3))[2] == pytest.approx(variance, rel=0.05)
+    assert 0.4 / np.sqrt(variance) < 1.96
+    assert result.conf_int()["conf_low"].iloc[2] == 0
+
+
 def test_the_best_sum_is_that_of_a_general_optimiser():
     covariance = np.array([[4, -3.5, -0.4], [-3.5, 4, -0.3], [-0.4, -0.3, 1]]) / 100
     root, shares, least = np.linalg.cholesky(covariance), np.array([0.1, 0.1, 0.8]), np.eye(3)[0]
