@@ -10,7 +10,7 @@ Estimates what share of a population falls in each class, from a model's outputs
 \item{For a drawn few rows of the same table}{\code{\link{quantify}(gold ~ model, data)}. See
   \code{vignette("audit")}, and \code{\link{choose_rows}} to draw them.}
 \item{For rows from elsewhere}{Fit a \code{\link{quantifier}}, then \code{\link{quantify}} the new
-  rows. \code{vignette("survey")} shows both routes.}
+  rows. \code{vignette("survey", "pyquant")} shows both routes.}
 \item{None, but the model's error rates are known}{\code{\link{prevalence}} and
   \code{\link{correct_causes}}. See \code{vignette("verbal-autopsy")}.}
 }
