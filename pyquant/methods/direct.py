@@ -164,8 +164,8 @@ class RatioQuantifier(DirectQuantifier):
 class PEDR(RatioQuantifier):
     """Least Pearson divergence, estimated from a density ratio (du Plessis and Sugiyama 2012).
 
-    Minimises, over p, the penalised maximum over α of E_target[α'ψ] − E_mixture[f*(α'ψ)], with
-    f*(z) = z²/2 + z. The model α'ψ(x) is then the ratio of the target's density to the mixture's,
+    Minimises, over p, the penalised maximum over α of `E_target[α'ψ] − E_mixture[f*(α'ψ)]`, with
+    `f*(z) = z²/2 + z`. The model α'ψ(x) is then the ratio of the target's density to the mixture's,
     less one.
 
     The basis is ψ_l(x) = exp(−‖x − c_l‖²/2σ²) on standardised features. σ and the penalty λ are
@@ -184,10 +184,10 @@ class PEDR(RatioQuantifier):
 class KLDR(RatioQuantifier):
     """Least KL divergence, estimated from a density ratio (du Plessis and Sugiyama 2012).
 
-    Minimises, over p, the penalised maximum over α of E_target[α'ψ] − E_mixture[f*(α'ψ)], with
-    f*(z) = exp(z − 1). That belongs to f(u) = u log u, and so to the divergence of the target from
-    the mixture. The model α'ψ(x) is then one plus the log of the ratio of the target's density to
-    the mixture's.
+    Minimises, over p, the penalised maximum over α of `E_target[α'ψ] − E_mixture[f*(α'ψ)]`, with
+    `f*(z) = exp(z − 1)`. That belongs to f(u) = u log u, and so to the divergence of the target
+    from the mixture. The model α'ψ(x) is then one plus the log of the ratio of the target's density
+    to the mixture's.
 
     The basis is ψ_l(x) = exp(−‖x − c_l‖²/2σ²) on standardised features. σ and the penalty λ are
     cross-validated once, at `fit`.
