@@ -106,17 +106,23 @@ class WaldIntervals:
 
 
 @dataclass(frozen=True, eq=False)
-class LimitedIntervals:
-    """Other intervals, opened fully where `unknown`, and kept within known limits."""
+class AlteredIntervals:
+    """Intervals made from `inner`, whose degrees of freedom they keep."""
 
     inner: Intervals
-    unknown: Array
-    lower: Floats
-    upper: Floats
 
     @property
     def df(self) -> Floats:
         return self.inner.df
+
+
+@dataclass(frozen=True, eq=False)
+class LimitedIntervals(AlteredIntervals):
+    """Other intervals, opened fully where `unknown`, and kept within known limits."""
+
+    unknown: Array
+    lower: Floats
+    upper: Floats
 
     def bounds(self, alpha: float) -> tuple[Floats, Floats]:
         low, high = self.inner.bounds(alpha)

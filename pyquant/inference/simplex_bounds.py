@@ -13,7 +13,7 @@ from scipy import linalg, optimize
 
 from pyquant._typing import Array, Floats
 from pyquant.inference import curves
-from pyquant.inference.intervals import Intervals, ScoreIntervals
+from pyquant.inference.intervals import AlteredIntervals, ScoreIntervals
 from pyquant.inference.request import Request, Uncertainty
 
 # w is chosen with the training rows' noise in view, so a sum's error counts for this much more:
@@ -24,18 +24,13 @@ MOST_CLASSES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class SimplexIntervals:
+class SimplexIntervals(AlteredIntervals):
     """`inner`, where `wide`, cut to the upper ends of `above` and the lower ends of `below`, and
     to what the other classes of the group leave. `wide` is (groups, classes)."""
 
-    inner: Intervals
     wide: Array
     above: ScoreIntervals
     below: ScoreIntervals
-
-    @property
-    def df(self) -> Floats:
-        return self.inner.df
 
     def bounds(self, alpha: float) -> tuple[Floats, Floats]:
         given = np.reshape(self.inner.bounds(alpha), (2, *self.wide.shape))

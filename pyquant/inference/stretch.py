@@ -5,26 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyquant._typing import Floats
-from pyquant.inference.intervals import Intervals
+from pyquant.inference.intervals import AlteredIntervals
 
 
 @dataclass(frozen=True, eq=False)
-class StretchedIntervals:
+class StretchedIntervals(AlteredIntervals):
     """Those that hold `inner` when it is moved by any one fraction of `shifts`.
 
     The shifts are signed, so a difference of estimates has the difference of their shifts.
     `moves` is how far the reported estimates lie from those that `inner` belongs to.
     """
 
-    inner: Intervals
     shifts: Floats
     moves: Floats
     lower: Floats
     upper: Floats
-
-    @property
-    def df(self) -> Floats:
-        return self.inner.df
 
     def bounds(self, alpha: float) -> tuple[Floats, Floats]:
         low, high = self.inner.bounds(alpha)

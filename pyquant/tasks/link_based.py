@@ -145,7 +145,7 @@ class LBQ(NetworkQuantifier):
     def _tally(self, members: Ints) -> Tally:
         blocks = self._blocks[members]
         near = [
-            self._network.reach(members[blocks == block], self._hops)[:, self._probes]
+            self.fitted_.reach(members[blocks == block], self._hops)[:, self._probes]
             for block in range(BLOCKS)
         ]
         sizes = np.bincount(blocks, minlength=BLOCKS).astype(float)
@@ -205,7 +205,7 @@ class LBQ(NetworkQuantifier):
         """
         self.check_fitted()
         values = self._node_estimates(self._everyone, np.ones(BLOCKS), np.ones(BLOCKS))
-        levels = [range(1, self._hops + 1), self._network.nodes[self._probes]]
+        levels = [range(1, self._hops + 1), self.fitted_.nodes[self._probes]]
         index = pd.MultiIndex.from_product(levels, names=["hops", "node"])
         return pd.DataFrame(values.reshape(len(values), -1).T, index, self.classes_)
 
@@ -235,7 +235,7 @@ class LBQ(NetworkQuantifier):
         Result
         """
         self.check_fitted()
-        network, count = self._network, replicate_count(replicates, LBQ_REPLICATES)
+        network, count = self.fitted_, replicate_count(replicates, LBQ_REPLICATES)
         target = Target.build(network.unlabelled, by=network.groups_of_unlabelled(by))
         target.check_size(len(self.classes_))
         check_count("For LBQ, the number of groups", target.n_groups, 1, MAX_LBQ_TALLIES)

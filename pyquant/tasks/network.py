@@ -66,11 +66,14 @@ class NetworkQuantifier(Estimator):
 
     def restore(self, parts: dict[str, Any]) -> None:
         self.check_options()
-        self._network = network = parts["graph"]
-        self.classes_, self.training_shares_ = network.classes, network.shares
+        self.fitted_: Network = parts["graph"]
+        self.classes_, self.training_shares_ = self.fitted_.classes, self.fitted_.shares
         self.seed_ = parts["seed"]
-        self._learn(network, parts)
-        self.fitted_: Network = network
+        try:
+            self._learn(self.fitted_, parts)
+        except BaseException:
+            self._forget()
+            raise
 
     def check_options(self) -> None:
         raise NotImplementedError
@@ -142,7 +145,7 @@ class VoteQuantifier(NetworkQuantifier):
             By node, the part of it that goes to each class.
         """
         self.check_fitted()
-        nodes = self._network.nodes[self._network.unlabelled].rename("node")
+        nodes = self.fitted_.nodes[self.fitted_.unlabelled].rename("node")
         return pd.DataFrame(self._assignments, nodes, self.classes_, copy=True)
 
     def predict(self) -> Floats:
@@ -171,9 +174,9 @@ class VoteQuantifier(NetworkQuantifier):
         Result
         """
         self.check_fitted()
-        groups = self._network.groups_of_unlabelled(by)
+        groups = self.fitted_.groups_of_unlabelled(by)
         result = self._counter.quantify(self._votes, by=groups, estimand=estimand)
-        notes = [self._network.describe(), DEPENDENCE]
+        notes = [self.fitted_.describe(), DEPENDENCE]
         if self._uninformed:
             notes.append(
                 f"{self._uninformed:,} unlabelled nodes have no labelled node around them, and "
