@@ -20,14 +20,6 @@
 #define NEAR_GAP 2e-5
 #define EXACT_GAP 9e-11
 
-#ifdef _MSC_VER
-#define EACH_ROW
-#define INLINED static __forceinline
-#else
-#define EACH_ROW _Pragma("omp simd")
-#define INLINED static inline __attribute__((always_inline))
-#endif
-
 typedef struct {
     const double *table; /* with k columns, of which there are at least DIAGONAL_CLASSES */
     const int64_t *rows;
@@ -125,7 +117,7 @@ INLINED void rough_pass(const float *groups, const float *weights, const float *
         }
         for (ptrdiff_t j = 0; j < k; j++) {
             const float *own = group + j * GROUP;
-            EACH_ROW
+            EACH_LANE
             for (int lane = 0; lane < 16; lane++) {
                 float mean = lanes[16 * j + lane], square = squares ? lanes[16 * (k + j) + lane] : 0;
 #ifndef _MSC_VER

@@ -3,23 +3,20 @@
 import numpy as np
 
 from cython.parallel cimport prange, threadid
-from libc.float cimport FLT_MAX
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t
 
 from .bounds cimport all_within_32, rises_within, within
 
 
 cdef extern from "forests.h" nogil:
-    enum:
-        ABREAST
-    ctypedef struct Node:
-        float threshold
-        uint32_t column
-        uint32_t children[2]
-    ctypedef struct Walker:
-        pass
-    void find_leaves(const Node* nodes, uint32_t root, const float* block, Py_ssize_t n,
-                     Walker* walkers, uint32_t* leaves) noexcept
+    ctypedef struct Split:
+        uint32_t threshold, column
+    uint32_t ordered(double value) noexcept
+    ctypedef struct Nodes:
+        const Split* splits
+        const uint32_t* lefts
+    void find_leaves(Nodes tree, uint32_t root, const uint32_t* block, size_t n, uint32_t* leaves,
+                     uint32_t* walking) noexcept
 
 
 cdef enum:
@@ -34,10 +31,6 @@ cdef struct Rows:
     const int32_t* columns
 
 
-cdef inline float single(double value) noexcept nogil:
-    return <float> min(max(value, -FLT_MAX), FLT_MAX)
-
-
 cdef class Trees:
     """The trees that start at `roots`, checked once so that no step of a row needs a check.
 
@@ -46,22 +39,25 @@ cdef class Trees:
     leaf has column -1, and its links are where its entries in `labels` and `shares` start and end.
     """
 
-    cdef uint32_t[:, ::1] nodes
-    cdef const int64_t[::1] roots
-    cdef const int32_t[:, ::1] links
+    # Here the roots come first, and then each node's two children side by side.
+    cdef uint32_t[:, ::1] splits
+    cdef uint32_t[::1] lefts
+    cdef int32_t[::1] sole_classes    # of a leaf that has one, or -1
+    cdef const int32_t[:, ::1] entries
     cdef const int32_t[::1] labels
     cdef const float[::1] shares
     cdef const int64_t[::1] used    # the columns that a block holds; one more takes all others
-    cdef Py_ssize_t classes, block_rows
+    cdef Py_ssize_t classes, trees, block_rows
 
     def __init__(
         self, const int64_t[::1] roots, const int32_t[::1] columns, const float[::1] thresholds,
         const int32_t[:, ::1] links, const int32_t[::1] labels, const float[::1] shares,
         Py_ssize_t classes,
     ):
-        cdef Py_ssize_t i, count = columns.shape[0], entries = labels.shape[0]
-        cdef bint sole, sound = (
-            thresholds.shape[0] == links.shape[0] == count < UINT32_MAX and links.shape[1] == 2
+        cdef Py_ssize_t i, node, count = columns.shape[0], entries = labels.shape[0]
+        cdef bint sound = (
+            thresholds.shape[0] == links.shape[0] == count and links.shape[1] == 2
+            and roots.shape[0] + 2 * count < UINT32_MAX
             and shares.shape[0] == entries > 0 and roots.shape[0] > 0 and within(roots, 0, count)
             and all_within_32(&labels[0], entries, 0, classes)
         )
@@ -72,20 +68,26 @@ cdef class Trees:
                 sound &= columns[i] >= 0 and i < links[i, 0] < count and i < links[i, 1] < count
         if not sound:
             raise ValueError("The forest's arrays are damaged: a link points outside them.")
-        self.roots, self.links, self.labels = np.array(roots), np.array(links), np.array(labels)
-        self.shares, self.classes = shares, classes
-        used, places = np.unique(np.maximum(columns, 0).astype(np.int64), return_inverse=True)
-        self.used, self.block_rows = used, min(MOST_CELLS // len(used) | 16, MOST_ROWS)
-        self.nodes = np.empty((count, 4), dtype=np.uint32)
-        cdef Node* nodes = <Node*> &self.nodes[0, 0]
-        cdef const int64_t[::1] place = places.astype(np.int64)
-        for i in range(count):
-            nodes[i].threshold, nodes[i].column = thresholds[i], place[i] * self.block_rows
-            nodes[i].children[0] = i if columns[i] == -1 else links[i, 0]
-            nodes[i].children[1] = i if columns[i] == -1 else links[i, 1]
-            if columns[i] == -1:  # a leaf has no use for a threshold, so that holds its sole class
-                sole = links[i, 1] - links[i, 0] == 1 and shares[links[i, 0]] == 1
-                nodes[i].threshold = labels[links[i, 0]] if sole and classes < 2**24 else -1
+        self.labels, self.shares = np.array(labels), shares
+        self.classes, self.trees = classes, roots.shape[0]
+        inner = np.asarray(columns) >= 0
+        order = np.concatenate([roots, np.asarray(links)[inner].ravel()])
+        self.used, places = np.unique(np.maximum(columns, 0).astype(np.int64), return_inverse=True)
+        self.block_rows = min(MOST_CELLS // len(self.used) // 32 * 32 + 16, MOST_ROWS)
+        cdef const int64_t[::1] source = order, place = places.astype(np.int64)
+        cdef const int64_t[::1] left = self.trees + 2 * (np.cumsum(inner, dtype=np.int64) - 1)
+        self.entries = np.asarray(links)[order]
+        self.splits = np.empty((len(order), 2), dtype=np.uint32)
+        self.lefts = np.empty(len(order), dtype=np.uint32)
+        self.sole_classes = np.full(len(order), -1, dtype=np.int32)
+        cdef Split* splits = <Split*> &self.splits[0, 0]
+        for i in range(source.shape[0]):
+            node = source[i]
+            splits[i].column = place[node] * self.block_rows
+            splits[i].threshold = UINT32_MAX if columns[node] == -1 else ordered(thresholds[node])
+            self.lefts[i] = i if columns[node] == -1 else left[node]
+            if columns[node] == -1 and links[node, 1] == links[node, 0] + 1:
+                self.sole_classes[i] = labels[links[node, 0]] if shares[links[node, 0]] == 1 else -1
 
     def dense_votes(self, const double[:, ::1] values, int threads):
         """Each row's sum, over the trees, of its leaf's class shares."""
@@ -114,44 +116,45 @@ cdef class Trees:
         cdef const int64_t[::1] place = places
         result = np.zeros((rows.height, self.classes))
         cdef double[:, ::1] out = result
-        cdef float[:, ::1] blocks = np.zeros((threads, (used + 1) * size), dtype=np.float32)
-        cdef uint32_t[:, ::1] workspace = np.empty((threads, 3 * (size + ABREAST)), dtype=np.uint32)
+        cdef uint32_t[:, ::1] blocks = np.full((threads, (used + 1) * size), ordered(0), np.uint32)
         size = rows.height // ((rows.height // (size * threads) + 1) * threads) + 1  # all alike
         for b in prange(
             (rows.height + size - 1) // size, nogil=True, num_threads=threads, schedule="dynamic"
         ):
             self.vote(
                 rows, b * size, min(size, rows.height - b * size), &place[0],
-                &blocks[threadid(), 0], &workspace[threadid(), 0], &out[b * size, 0],
+                &blocks[threadid(), 0], &out[b * size, 0],
             )
         return result
 
     cdef void vote(
-        self, Rows rows, Py_ssize_t first, Py_ssize_t n, const int64_t* place, float* block,
-        uint32_t* workspace, double* out,
+        self, Rows rows, Py_ssize_t first, Py_ssize_t n, const int64_t* place, uint32_t* block,
+        double* out,
     ) noexcept nogil:
         """A block is stored column by column. For sparse rows it is all zeros before and after."""
         cdef Py_ssize_t tree, i, j, classes = self.classes
-        cdef const Node* nodes = <Node*> &self.nodes[0, 0]
-        cdef const int32_t* links = &self.links[0, 0]
+        cdef const int32_t* sole = &self.sole_classes[0]
+        cdef const int32_t* entries = &self.entries[0, 0]
         cdef const int32_t* labels = &self.labels[0]
         cdef const float* shares = &self.shares[0]
-        cdef uint32_t* leaves = workspace + 2 * (self.block_rows + ABREAST)
+        cdef uint32_t leaves[MOST_ROWS]
+        cdef uint32_t walking[MOST_ROWS]
+        cdef Nodes nodes = Nodes(<Split*> &self.splits[0, 0], &self.lefts[0])
         for i in range(n):
             if rows.starts == NULL:
                 for j in range(rows.width):
-                    block[place[j] + i] = single(rows.values[(first + i) * rows.width + j])
+                    block[place[j] + i] = ordered(rows.values[(first + i) * rows.width + j])
             else:
                 for j in range(rows.starts[first + i], rows.starts[first + i + 1]):
-                    block[place[rows.columns[j]] + i] = single(rows.values[j])
-        for tree in range(self.roots.shape[0]):
-            find_leaves(nodes, self.roots[tree], block, n, <Walker*> workspace, leaves)
+                    block[place[rows.columns[j]] + i] = ordered(rows.values[j])
+        for tree in range(self.trees):
+            find_leaves(nodes, tree, block, n, leaves, walking)
             for i in range(n):
-                if nodes[leaves[i]].threshold >= 0:
-                    out[i * classes + <Py_ssize_t> nodes[leaves[i]].threshold] += 1
+                if sole[leaves[i]] >= 0:
+                    out[i * classes + sole[leaves[i]]] += 1
                     continue
-                for j in range(links[2 * <size_t> leaves[i]], links[2 * <size_t> leaves[i] + 1]):
+                for j in range(entries[2 * <size_t> leaves[i]], entries[2 * <size_t> leaves[i] + 1]):
                     out[i * classes + labels[j]] += shares[j]
         for i in range(n if rows.starts != NULL else 0):
             for j in range(rows.starts[first + i], rows.starts[first + i + 1]):
-                block[place[rows.columns[j]] + i] = 0
+                block[place[rows.columns[j]] + i] = ordered(0)

@@ -7,12 +7,14 @@
 #ifdef __GNUC__
 typedef double doubles __attribute__((vector_size(32), aligned(8), may_alias));
 typedef float floats __attribute__((vector_size(32), aligned(4), may_alias));
+typedef unsigned char octets __attribute__((vector_size(32), aligned(1), may_alias));
 #define PREFETCH __builtin_prefetch
 #define SUM_DOUBLES(v) ((v[0] + v[2]) + (v[1] + v[3]))
 #define SUM_FLOATS(v) (((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7])))
 #else
 typedef double doubles;
 typedef float floats;
+typedef unsigned char octets;
 #define PREFETCH(address)
 #define SUM_DOUBLES(v) (v)
 #define SUM_FLOATS(v) (v)

@@ -3,9 +3,11 @@
 import numpy as np
 
 from cython.parallel cimport prange
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy, memset
 
 from .bounds cimport all_within_32, rises_within, within
+from .memory cimport aligned_rows
 from .samples cimport SampleView, row_at, view_of, weight_at
 from .vector cimport add_scaled, dot
 
@@ -16,6 +18,13 @@ cdef extern from "sums.h" nogil:
     void add_chosen_rows(double* out, const double* table, Py_ssize_t width, const int64_t* rows,
                          const double* weights, Py_ssize_t n) noexcept
     void add_pairs(double* out, const double* table, const int64_t* rows, Py_ssize_t n) noexcept
+    void sum_lines(double* out, const double* panel, const int64_t* rows, const double* weights,
+                   Py_ssize_t n) noexcept
+    void count_lines(double* out, const uint8_t* panel, const int64_t* rows, Py_ssize_t n) noexcept
+
+cdef enum:
+    PANEL_ROWS = 32_768    # a taller panel falls out of cache
+    LEAST_REUSE = 8        # reads of a row that repay copying it
 
 
 cdef struct Features:
@@ -90,6 +99,72 @@ cdef void add_sparse_rows(
     mass[0] = view.offsets[sample + 1] - view.offsets[sample]
 
 
+cdef bint suits_panels(Features features, const SampleView* view) noexcept nogil:
+    """Sparse rows do if they are indicators, with at least one for each line."""
+    cdef Py_ssize_t row, j, height = features.height
+    cdef bint suits = (
+        view.rows != NULL and height <= PANEL_ROWS and features.width > 2
+        and view.offsets[view.count] >= LEAST_REUSE * height
+    )
+    if not suits or features.starts == NULL:
+        return suits
+    if view.weights != NULL or height * features.width > 64 * features.starts[height]:
+        return False
+    for row in range(height):
+        for j in range(features.starts[row], features.starts[row + 1]):
+            suits &= features.values[j] == 1
+            suits &= j == features.starts[row] or features.columns[j - 1] < features.columns[j]
+    return suits
+
+
+cdef void fill_panel(Features features, Py_ssize_t first, Py_ssize_t n, double* panel) noexcept nogil:
+    cdef Py_ssize_t row, j
+    memset(panel, 0, 64 * features.height)
+    for row in range(features.height):
+        if features.starts == NULL:
+            for j in range(n):
+                panel[8 * row + j] = features.values[row * features.width + first + j]
+            continue
+        for j in range(features.starts[row], features.starts[row + 1]):
+            if first <= features.columns[j] < first + n:
+                (<uint8_t*> panel)[64 * row + features.columns[j] - first] = 1
+
+
+cdef void add_panel(
+    const double* panel, bint dense, const SampleView* view, Py_ssize_t sample, Py_ssize_t n,
+    double* out, double* mass,
+) noexcept nogil:
+    cdef double sums[64]
+    cdef Py_ssize_t entry, first = view.offsets[sample], size = view.offsets[sample + 1] - first
+    cdef const double* weights = view.weights
+    if weights != NULL:
+        weights += first
+    if dense:
+        sum_lines(sums, panel, view.rows + first, weights, size)
+    else:
+        count_lines(sums, <const uint8_t*> panel, view.rows + first, size)
+    memcpy(out, sums, n * sizeof(double))
+    if weights == NULL:
+        mass[0] = size
+    elif mass[0] == 0:
+        for entry in range(size):
+            mass[0] += weights[entry]
+
+
+cdef void add_by_panels(
+    Features features, const SampleView* view, double* out, double* mass, int threads
+):
+    cdef double[:, ::1] panel = aligned_rows(features.height, 8)
+    cdef bint dense = features.starts == NULL
+    cdef Py_ssize_t s, first = 0, n
+    while first < features.width:
+        n = min(8 if dense else 64, features.width - first)
+        fill_panel(features, first, n, &panel[0, 0])
+        for s in prange(view.count, nogil=True, num_threads=threads, schedule="static"):
+            add_panel(&panel[0, 0], dense, view, s, n, out + s * features.width + first, mass + s)
+        first += n
+
+
 cdef object means(Features features, samples, const int64_t[::1] labels, int classes, int threads):
     cdef SampleView view = view_of(samples, features.height)
     if labels is not None and (labels.shape[0] != features.height or not within(labels, 0, classes)):
@@ -102,6 +177,9 @@ cdef object means(Features features, samples, const int64_t[::1] labels, int cla
         label_of = &labels[0]
     cdef bint plain = features.starts == NULL and label_of == NULL
     cdef Py_ssize_t s
+    if label_of == NULL and suits_panels(features, &view):
+        add_by_panels(features, &view, &out[0, 0, 0], &mass[0, 0, 0], threads)
+        return np.divide(result, masses, out=result)
     for s in prange(view.count, nogil=True, num_threads=threads, schedule="static"):
         if plain:
             add_dense_rows(features, &view, s, &out[s, 0, 0], &mass[s, 0, 0])
@@ -109,8 +187,7 @@ cdef object means(Features features, samples, const int64_t[::1] labels, int cla
             add_sparse_rows(features, &view, s, &out[s, 0, 0], &mass[s, 0, 0])
         else:
             add_rows(features, &view, s, label_of, &out[s, 0, 0], &mass[s, 0, 0])
-    result /= masses
-    return result
+    return np.divide(result, masses, out=result)
 
 
 def dense_means(const double[:, ::1] values, samples, labels, int classes, int threads):

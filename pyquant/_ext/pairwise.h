@@ -13,14 +13,6 @@
 #define TILE 64  /* rows */
 #define RUN 32   /* centres, a multiple of 4; their distances to a tile stay in the first cache */
 
-#ifdef _MSC_VER
-#define EACH_LANE
-#define INLINED static __forceinline
-#else
-#define EACH_LANE _Pragma("omp simd")
-#define INLINED static inline __attribute__((always_inline))
-#endif
-
 /* 2^x for x <= 0, never so small that sums of it meet denormal numbers, which are slow.
  * Adding `magic` rounds x to a whole number, and leaves that in the lowest bits. */
 INLINED float exp2_single(float x) {

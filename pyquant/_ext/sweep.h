@@ -7,12 +7,6 @@
 #define LANES 16
 #define TOP_KEY 16386
 
-#ifdef _MSC_VER
-#define SIMD_LOOP
-#else
-#define SIMD_LOOP PRAGMA(omp simd)
-#endif
-
 /* Each lane holds a run of consecutive thresholds, so their running sums advance side by side.
    `mass[n]` lies below every threshold. All of `mass` is left zeroed for the next sample.
    Each value gets a short key that keeps the order: 0 only below 0, TOP_KEY only above 1. */
@@ -20,14 +14,14 @@ CLONED static void adjust_counts(double *__restrict mass, const double *scale, c
                                  double *__restrict values, int16_t *__restrict keys, ptrdiff_t n) {
     double in_lane[LANES] = {0}, running[LANES], total = 0;
     for (ptrdiff_t i = 0; i < n; i += LANES) {
-        SIMD_LOOP
+        EACH_LANE
         for (int lane = 0; lane < LANES; lane++) in_lane[lane] += mass[i + lane];
     }
     for (int lane = 0; lane < LANES; lane++) running[lane] = total, total += in_lane[lane];
     const double unit = 1 / (total + mass[n]);
     mass[n] = 0;
     for (ptrdiff_t i = 0; i < n; i += LANES) {
-        SIMD_LOOP
+        EACH_LANE
         for (int lane = 0; lane < LANES; lane++) {
             running[lane] += mass[i + lane];
             mass[i + lane] = 0;

@@ -21,9 +21,13 @@
 
 #ifdef _MSC_VER
 #define SIMD_SUM(...)
+#define EACH_LANE
+#define INLINED static __forceinline
 #else
 #define PRAGMA(text) _Pragma(#text)
 #define SIMD_SUM(...) PRAGMA(omp simd reduction(+ : __VA_ARGS__))
+#define EACH_LANE PRAGMA(omp simd)
+#define INLINED static inline __attribute__((always_inline))
 #endif
 
 CLONED static double dot(const double *a, const double *b, ptrdiff_t n) {

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from pyquant.design.samples import Samples
+from pyquant.design.samples import Samples, indicator_rows
 
 
 def random_batches(rng, n_rows):
@@ -51,3 +51,24 @@ def test_class_means_equal_numpys(width, container):
 def test_positions_that_would_leave_the_table_are_refused(samples, message):
     with pytest.raises(ValueError, match=message):
         Samples.from_positions(samples, 5)
+
+
+@pytest.mark.parametrize("width", [3, 8, 9, 28])
+def test_many_samples_of_one_small_table_equal_numpys(width):
+    rng = np.random.default_rng(width)
+    values = rng.normal(size=(23, width))
+    for samples in random_batches(rng, len(values)):
+        expected = [np.average(values[rows], axis=0, weights=w) for rows, w in samples]
+        assert_allclose(samples.means(values), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize("width", [5, 64, 65, 130])
+@pytest.mark.parametrize("repeated", [False, True])
+def test_indicators_are_counted_past_what_a_byte_holds(width, repeated):
+    rng = np.random.default_rng(width)
+    codes = np.column_stack([np.zeros(23, int), rng.integers(1, width - 1, 23), [width - 1] * 23])
+    codes[:, 1] *= not repeated  # the first column is then named twice
+    rows = indicator_rows(codes, width)
+    for samples in random_batches(rng, 23):
+        expected = [np.average(rows.toarray()[own], axis=0, weights=w) for own, w in samples]
+        assert_allclose(samples.means(rows), expected, atol=1e-13)
