@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from pyquant._typing import Floats, Ints
 from pyquant.data import notation
@@ -50,9 +52,14 @@ def _spread(values: Any, codes: Ints, column: pd.Series) -> pd.Series:
     return pd.Series(taken, index=column.index, name=column.name)
 
 
+def _spread_texts(texts: list[str], codes: Ints, column: pd.Series) -> pd.Series:
+    """pandas chooses its type for text from the distinct ones, and not from every row."""
+    return _spread(pd.Series(np.array(texts, dtype=object)).values, codes, column)
+
+
 def as_text(column: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     codes, texts = _distinct(column, missing)
-    return _spread(np.array(texts, dtype=object), codes, column)
+    return _spread_texts(texts, codes, column)
 
 
 def as_categories(column: pd.Series, options: FileOptions) -> pd.Series:
@@ -76,20 +83,21 @@ def as_stored(column: pd.Series, options: FileOptions) -> pd.Series:
     if holds_text(column):
         declared = isinstance(column.dtype, pd.CategoricalDtype)
         return as_categories(column, options) if declared else as_text(column, options.missing)
+    if not options.missing:
+        return column
     numbers = read_numbers(options.missing, ".")
     absent = column.isin(numbers[~np.isnan(numbers)]) if column.dtype.kind in "iuf" else False
     return column.mask(absent) if np.any(absent) else column
 
 
-def with_conventions(frame: pd.DataFrame, options: FileOptions) -> FileOptions:
+def with_conventions(frame: pd.DataFrame, options: FileOptions, sep: str | None) -> FileOptions:
     """With the decimal mark and the order of day and month, if some column leaves no doubt."""
     marks, formats = set(), set()
     for _, column in frame.iloc[:SAMPLE_ROWS].items():
-        cells = (
-            column.dropna().unique()[:50].tolist()
-            if isinstance(column.dtype, pd.StringDtype)
-            else ()
-        )
+        if not isinstance(column.dtype, pd.StringDtype):
+            marks |= {"."} if sep and column.dtype == float else set()  # parsed with the file
+            continue
+        cells = [cell for cell in pa.array(column).unique()[:50].to_pylist() if cell]
         texts = [text for text in map(tidy, cells) if text and not _is_gap(text)]
         if texts and any(map(str.isdigit, texts[0])):
             fitting = [mark for mark in ".," if _all_numbers(texts, mark)]
@@ -98,6 +106,7 @@ def with_conventions(frame: pd.DataFrame, options: FileOptions) -> FileOptions:
             formats |= set(readings) - {"ISO8601"} if len(readings) == 1 else set()
     return replace(
         options,
+        sep=sep,
         decimal=options.decimal or (marks.pop() if len(marks) == 1 else None),
         date_format=options.date_format or (formats.pop() if len(formats) == 1 else None),
     )
@@ -121,7 +130,7 @@ def as_values(column: pd.Series, options: FileOptions, *, strict: bool = False) 
     if (measured := _measurements(column, options)) is not None:
         return measured
     codes, texts = _distinct(column, options.missing)
-    numbers = _numbers(texts, column.name, options.decimal)
+    numbers = _numbers(texts, column.name, options)
     words = [texts[at] for at in np.flatnonzero(np.isnan(numbers))]
     absent = set(filter(_is_gap, words))
     marks = [word for word in words if word in absent and word.lower() not in WRITTEN_MISSING]
@@ -146,7 +155,7 @@ def as_values(column: pd.Series, options: FileOptions, *, strict: bool = False) 
             raise ValueError(f"Column {column.name!r} {problem}")
         warn(f"Column {column.name!r} is read as text. It {problem}", DataWarning)
     if values is None:
-        return _spread(np.array(texts, dtype=object), codes, column)
+        return _spread_texts(texts, codes, column)
     if marks:
         warn(f"In column {column.name!r}, {listing(marks)} counts as missing.", DataWarning)
     typed = _spread(values, codes, column)
@@ -160,23 +169,39 @@ def _has_codes(texts: list[str]) -> bool:
 def _measurements(column: pd.Series, options: FileOptions) -> pd.Series | None:
     """A long column of many different plain numbers, which need not be read value by value."""
     head = column.iloc[:SAMPLE_ROWS]
-    if not isinstance(column.dtype, pd.StringDtype) or head.nunique() < SAMPLE_ROWS // 5:
+    if not isinstance(column.dtype, pd.StringDtype) or len(head.array.unique()) < SAMPLE_ROWS // 5:
         return None
     numbers = notation.cast_numbers(column, options.decimal or ".", [*GAPS, *options.missing])
-    if numbers is None:
+    if numbers is None or ("." in _doubtful_marks(options) and column.str.contains(r"\.").any()):
         return None
     values = _tidy_numbers(numbers, options)
     whole = not np.nansum(numbers[:SAMPLE_ROWS] % 1)
-    if column.str.contains(CODE).any() if whole else _has_codes(head.dropna().tolist()):
+    if compute.any(
+        compute.match_substring_regex(pa.array(column if whole else head), CODE)
+    ).as_py():
         return None
     return pd.Series(values, column.index, name=column.name, copy=False)
 
 
-def _numbers(texts: list[str], name: Any, decimal: str | None) -> Floats:
+def measured_columns(head: pd.DataFrame, options: FileOptions, sep: str) -> list[Any]:
+    """Those that a file's first rows show to be measurements with decimal points."""
+    options = with_conventions(head, options, sep)
+    if options.decimal != ".":
+        return []
+    typed = {name: _measurements(column, options) for name, column in head.items()}
+    return [name for name, own in typed.items() if own is not None and np.nansum(own.values % 1)]
+
+
+def _doubtful_marks(options: FileOptions) -> str:
+    """Where cells end in semicolons, 12.500 is as often twelve thousand five hundred."""
+    return "" if options.decimal else ",." if options.sep == ";" else ","
+
+
+def _numbers(texts: list[str], name: Any, options: FileOptions) -> Floats:
     """Under the decimal mark that reads most of them. A few signed values are grades or codes."""
     displayed = len(texts) > FEW_NUMBERS
-    if decimal or not any("," in text for text in texts):
-        return read_numbers(texts, decimal or ".", displayed)
+    if not any(mark in text for mark in _doubtful_marks(options) for text in texts):
+        return read_numbers(texts, options.decimal or ".", displayed)
     point, comma = (read_numbers(texts, mark, displayed) for mark in ".,")
     if (np.isnan(point) == np.isnan(comma)).all() and (point < comma).any() | (point > comma).any():
         example = texts[int(np.nanargmax(abs(point - comma)))]

@@ -11,6 +11,8 @@ from pyarrow import compute
 
 from pyquant._typing import Floats
 
+# Arrow's own pool takes fresh huge pages, and clearing them costs as much as parsing a file.
+MEMORY = pa.system_memory_pool()
 THOUSANDS = ",. '’"
 PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?inf(inity)?", re.I | re.ASCII)
 TYPESET = str.maketrans("−–－０１２３４５６７８９．", "---0123456789.")
@@ -68,10 +70,11 @@ def cast_numbers(column: pd.Series, decimal: str, missing: Sequence[str]) -> Flo
         if decimal == ",":
             plain = compute.replace_substring(compute.replace_substring(cells, ".", "_"), ",", ".")
         try:
-            numbers = compute.cast(plain, pa.float64())
+            numbers = compute.cast(plain, pa.float64(), memory_pool=MEMORY)
         except pa.ArrowInvalid:
             continue
-        return np.require(numbers.to_numpy(zero_copy_only=False), requirements="W")
+        parts = getattr(numbers, "chunks", [numbers])
+        return np.concatenate([part.to_numpy(zero_copy_only=False) for part in parts])
     return None
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from pyquant.data.cells import as_categories, as_stored, as_text, as_values, with_conventions
 from pyquant.data.options import FileOptions
 from pyquant.data.spelling import as_names, find_columns, spell, tidy
-from pyquant.io.formats import RawTable, read_cells
+from pyquant.io.formats import read_cells
+from pyquant.io.formats.grids import RawTable
 
 
 def read_table(
@@ -88,7 +89,7 @@ def read_table(
         missing=tuple(tidy(spell(value)) for value in as_names(missing)),
     )
     named = [*as_names(None if isinstance(text, bool) else text), *as_names(categorical)]
-    cells = read_cells(path, options, named)
+    cells = read_cells(path, options, named, numbers=text is not True)
     if isinstance(text, bool):
         text = list(cells.frame.columns) if text else []
     return type_columns(cells, options, str(path), text, categorical)
@@ -98,7 +99,7 @@ def type_columns(
     cells: RawTable, options: FileOptions, source: str, text: Any = (), categorical: Any = ()
 ) -> pd.DataFrame:
     frame = cells.frame
-    options = options if cells.typed else with_conventions(frame, options)
+    options = options if cells.typed else with_conventions(frame, options, cells.sep)
     text = set(find_columns(frame.columns, as_names(text), source))
     categorical = set(find_columns(frame.columns, as_names(categorical), source))
 
@@ -107,7 +108,7 @@ def type_columns(
             return as_categories(column, options)
         if name in text:
             return as_text(column, options.missing)
-        if cells.typed:
+        if cells.typed or column.dtype == float:
             return as_stored(column, options)
         return as_values(column, options)
 

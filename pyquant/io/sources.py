@@ -56,7 +56,8 @@ class Source:
         if isinstance(table, str | os.PathLike):
             options = options or FileOptions()
             cells = read_cells(table, options, named)
-            return cls(str(table), cells.frame, with_conventions(cells.frame, options), True)
+            options = with_conventions(cells.frame, options, cells.sep)
+            return cls(str(table), cells.frame, options, True)
         table = from_polars(table)
         if not isinstance(table, pd.DataFrame):
             raise ValueError(f"{name} must be a data frame or a path, not {type(table).__name__}.")
@@ -68,10 +69,10 @@ class Source:
     ) -> Iterator[Self]:
         """A file's rows, a part at a time. Whoever reads them reports the rows left out."""
         options, rows_before = options or FileOptions(), 0
-        for frame in read_pieces(path, options, named):
-            options = with_conventions(frame, options)
-            yield cls(str(path), frame, options, True, True, rows_before)
-            rows_before += len(frame)
+        for cells in read_pieces(path, options, named):
+            options = with_conventions(cells.frame, options, cells.sep)
+            yield cls(str(path), cells.frame, options, True, True, rows_before)
+            rows_before += len(cells.frame)
 
     def _row(self, marked: Any) -> str:
         return f"row {self.rows_before + marked.argmax() + 1:,} of the data"

@@ -30,7 +30,7 @@ from pyquant.equation import FEATURE_SOURCES, Equation, solve_in_batches
 from pyquant.errors import keep_warnings, mute_warnings, warn
 from pyquant.groups.audits import audit_options
 from pyquant.groups.fit import TestedRows
-from pyquant.groups.label_shift import Groups
+from pyquant.groups.label_shift import Groups, with_folds
 from pyquant.groups.pooling import check_poolable
 from pyquant.inference.delta import allow_for_bias
 from pyquant.inference.request import Refitting, Request, Uncertainty
@@ -562,8 +562,7 @@ def _bias_by_folds(
     model: Quantifier, X: Table, request: Request, plain: Uncertainty
 ) -> Uncertainty:
     """With `cv=None` there are no held-out scores to show the bias, so a twin makes them."""
-    folds = {name: 5 for name in model.get_params() if name.split("__")[-1] == "cv"}
+    twin = with_folds(model.fitted_)
     with mute_warnings():
-        twin = clone(model).set_params(**folds).fit_labelled(model.fitted_.training_rows).fitted_
         other = twin.request(twin.rows(X), request.target, request.estimand)
     return allow_for_bias(other, plain)

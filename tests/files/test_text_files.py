@@ -138,6 +138,15 @@ def test_ambiguous_dates_name_both_readings(read):
         assert read("day\n01/02/2024\n03/04/2024\n")["day"].tolist() == ["01/02/2024", "03/04/2024"]
 
 
+@pytest.mark.parametrize("count", [3, 900])
+def test_points_between_semicolons_are_not_guessed_to_be_decimal_marks(read, count):
+    text = "a;b\n" + "".join(f"12.{500 + i % 400};x\n987;y\n" for i in range(count))
+    with pytest.raises(ValueError, match=r"'a' has numbers such as '12\.\d+'.* two ways"):
+        read(text)
+    assert read(text, decimal=",")["a"][0] == 12500
+    assert read(text + "0.25;z\n")["a"][0] == read(text.replace(";", ","))["a"][0] == 12.5
+
+
 def test_a_point_is_no_decimal_mark_in_a_file_of_decimal_commas(read):
     assert read("a;b\n1.234;0,5\n987;1,5\n")["a"].tolist() == [1234, 987]
 
@@ -309,3 +318,30 @@ def test_a_character_split_between_two_cells_is_no_utf8(tmp_path):
     path.write_bytes(b"a,b\n" + b"one,two\n" * 150_000 + b"x\xc3,1\n\xa9y,2\n")
     with pytest.raises(ValueError, match="not utf-8 text"):
         pq.read_table(path)
+
+
+LATE_LINES = {
+    "none": [],
+    "gaps": ["b,NA,1.10,007", "b,,2.5,1", "b, -99 ,2.5,1"],
+    "a typed gap": ["b,n/a,1.5,1"],
+    "an empty row": [",,,", "b,1.5,1.5,1"],
+    "the header again": ["site,x,code,count", "b,1.5,1.5,1"],
+    "a total": ["Total,1.5,2.5,3"],
+    "a note": ["Source: a registry,,,"],
+}
+
+
+@pytest.mark.parametrize("late", LATE_LINES.values(), ids=LATE_LINES)
+def test_a_long_file_of_measurements_is_read_as_a_short_one_is(read, late):
+    rows = [f"{'a' * 900},{i / 8 - 9},{i}.10,{i}" for i in range(1300)]
+    text = "\n".join(["site,x,code,count", *rows, *late, ""])
+    texts, said = (text, text.replace("a" * 900, "a")), []
+    for own in texts:
+        with warnings.catch_warnings(record=True, action="always") as raised:
+            said.append((read(own, text="code", missing=-99), [str(w.message) for w in raised]))
+    (long, of_long), (short, of_short) = said
+    assert of_long == of_short
+    pd.testing.assert_frame_equal(long.drop(columns="site"), short.drop(columns="site"))
+    assert long["x"][:1300].tolist() == [i / 8 - 9 for i in range(1300)]
+    assert long["code"][7] == "7.10"
+    long.loc[0, "x"] = 1.0  # Arrow's own memory would be read-only

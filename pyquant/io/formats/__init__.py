@@ -1,16 +1,14 @@
-"""A file's cells as it stores them. Nothing here decides what a column of text means."""
+"""A file's cells as it stores them. What a column of text means is left to `data.cells`."""
 
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from pyquant.data.options import FileOptions
 from pyquant.io.formats import delimited, grids, r, statistical, workbooks
+from pyquant.io.formats.grids import RawTable
 
 LARGE_BYTES = 50_000_000
 PARQUET = (".parquet", ".pq")
@@ -22,27 +20,25 @@ TYPED_READERS = {
 READ_WHOLE = {*TYPED_READERS, *workbooks.WORKBOOKS} - {*PARQUET}
 
 
-@dataclass(frozen=True, eq=False)
-class RawTable:
-    """`typed` is whether the format has column types; if not, every cell is text."""
-
-    frame: pd.DataFrame
-    typed: bool
-
-
 def read_cells(
-    path: str | os.PathLike[str], options: FileOptions, named: Collection[Any] = ()
+    path: str | os.PathLike[str],
+    options: FileOptions,
+    named: Collection[Any] = (),
+    numbers: bool = False,
 ) -> RawTable:
-    """The `named` columns, which the table should have, show where its header is."""
+    """The `named` columns, which the table should have, show where its header is.
+
+    With `numbers`, the spelling of other columns' measurements need not be kept.
+    """
     file = _local_file(path)
     suffix = file.suffix.lower()
     with _explained(file):
         if suffix in TYPED_READERS:
             cells = RawTable(grids.with_tidy_names(TYPED_READERS[suffix](file, options)), True)
+        elif suffix in workbooks.WORKBOOKS:
+            cells = RawTable(workbooks.read_workbook(file, options, named), False)
         else:
-            is_book = suffix in workbooks.WORKBOOKS
-            read = workbooks.read_workbook if is_book else delimited.read_delimited
-            cells = RawTable(read(file, options, named), False)
+            cells = delimited.read_delimited(file, options, named, numbers)
     if cells.frame.empty:
         raise ValueError(f"{file} has no rows of data.")
     return cells
@@ -56,7 +52,7 @@ def is_large(path: str | os.PathLike[str]) -> bool:
 
 def read_pieces(
     path: str | os.PathLike[str], options: FileOptions, named: Collection[Any]
-) -> Iterator[pd.DataFrame]:
+) -> Iterator[RawTable]:
     """The cells of a delimited or Parquet file, some rows at a time."""
     file, n_rows = _local_file(path), 0
     if file.suffix.lower() in READ_WHOLE or not file.is_file():
@@ -64,11 +60,11 @@ def read_pieces(
     with _explained(file):
         if file.suffix.lower() in PARQUET:
             batches = statistical.parquet_pieces(file, grids.CELLS_PER_CHUNK)
-            pieces: Iterator[pd.DataFrame] = map(grids.with_tidy_names, batches)
+            pieces: Iterator[RawTable] = (RawTable(grids.with_tidy_names(b), True) for b in batches)
         else:
             pieces = delimited.delimited_pieces(file, options, named)
-        for piece in (piece for piece in pieces if len(piece)):
-            n_rows += len(piece)
+        for piece in (piece for piece in pieces if len(piece.frame)):
+            n_rows += len(piece.frame)
             yield piece
     if not n_rows:
         raise ValueError(f"{file} has no rows of data.")

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress, islice
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,13 @@ import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow
 
+from pyquant.data.cells import GAPS, SAMPLE_ROWS, measured_columns
 from pyquant.data.checks import listing
+from pyquant.data.notation import MEMORY
 from pyquant.data.options import FileOptions
+from pyquant.data.spelling import fold_name, tidy
 from pyquant.io.formats import grids
-from pyquant.io.formats.grids import LayoutError
+from pyquant.io.formats.grids import LayoutError, RawTable
 from pyquant.wording import option
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -45,26 +49,39 @@ class Layout:
     line: int
     fit: float
 
+    def table(self, rows: pd.DataFrame) -> RawTable:
+        return RawTable(grids.with_names(rows, self.header, self.line), False, self.sep)
 
-def read_delimited(path: Path, options: FileOptions, named: Collection[Any]) -> pd.DataFrame:
-    layout, blocks = _parse(path, options, named)
-    return grids.with_names(pd.concat(blocks, ignore_index=True), layout.header, layout.line)
+
+def read_delimited(
+    path: Path, options: FileOptions, named: Collection[Any], numbers: bool
+) -> RawTable:
+    """With `numbers`, a long file's measurements are parsed at once, and never held as text."""
+    layout, head, blocks = _parse(path, options, named)
+    if numbers and len(head) == SAMPLE_ROWS:
+        kept = set(map(fold_name, named))
+        free = [n for n, name in enumerate(layout.header) if fold_name(name) not in {"", *kept}]
+        measured = measured_columns(pd.DataFrame(head, dtype=grids.TEXT), options, layout.sep)
+        with suppress(pa.ArrowInvalid):  # some later cell is no plain number
+            return layout.table(*blocks({*free} & {*measured}, whole=True))
+    return layout.table(*blocks((), whole=True))
 
 
 def delimited_pieces(
     path: Path, options: FileOptions, named: Collection[Any]
-) -> Iterator[pd.DataFrame]:
-    layout, blocks = _parse(path, options, named)
-    for block in blocks:
+) -> Iterator[RawTable]:
+    layout, _, blocks = _parse(path, options, named)
+    for block in blocks((), whole=False):
         # Equal parts, since a few rows on their own could be misjudged.
         size = -(-len(block) // max(block.size // grids.CELLS_PER_CHUNK, 1)) or 1
         for first in range(0, len(block), size):
-            yield grids.with_names(block.iloc[first : first + size], layout.header, layout.line)
+            yield layout.table(block.iloc[first : first + size])
 
 
 def _parse(
     path: Path, options: FileOptions, named: Collection[Any]
-) -> tuple[Layout, Iterator[pd.DataFrame]]:
+) -> tuple[Layout, list[list[str]], Callable[..., Iterator[pd.DataFrame]]]:
+    """Also a long file's first rows, and `_blocks` for this file."""
     opener = OPENERS.get(path.suffix.lower(), open)
     piped = None if path.is_file() else path.read_bytes()  # a pipe can be read only once
 
@@ -84,24 +101,27 @@ def _parse(
     layout = max(layouts, key=lambda own: (len(grids.filled(own.header)) > 1, own.fit))
     if len(layout.header) > 1 and _quotes_are_plain(lines, layout, options):
         options = replace(options, quote="")
-    return layout, _blocks(reopen, path.name, layout, options)
+    body = lines[layout.line + options.skip_after_header :] if len(start) == SAMPLE_BYTES else []
+    rows = _first_rows(body, layout.sep, options.quote, SAMPLE_ROWS)
+    head = [row for row, _ in rows if len(row) == len(layout.header)]
+    return layout, head, partial(_blocks, reopen, path.name, layout, options)
 
 
-def _first_rows(lines: list[str], sep: str, quote: str) -> list[tuple[list[str], int]]:
+def _first_rows(lines: list[str], sep: str, quote: str, count: int) -> list[tuple[list[str], int]]:
     """Each with the line on which it ends."""
     quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     reader = csv.reader(lines, delimiter=sep, quotechar=quote or None, quoting=quoting)
     rows: list[tuple[list[str], int]] = []
     with suppress(csv.Error):  # a very long cell; the rows above it are enough
-        rows.extend((row, reader.line_num) for row in islice(reader, grids.FIRST_ROWS))
+        rows.extend((row, reader.line_num) for row in islice(reader, count))
     return rows
 
 
 def _layout(lines: list[str], sep: str, options: FileOptions, named: Collection[Any]) -> Layout:
     skip = options.skip or 0
-    rows = _first_rows(lines[skip:], sep, options.quote)
+    rows = _first_rows(lines[skip:], sep, options.quote, grids.FIRST_ROWS)
     at = grids.find_header([row for row, _ in rows], named, options.skip is not None)
-    header, widths = rows[at][0], [len(row) for row, _ in rows[at + 1 :] if grids.filled(row)]
+    header, widths = rows[at][0], [len(row) for row, _ in rows[at + 1 :] if any(map(tidy, row))]
     least = grids.filled(header)[-1] + 1
     width = Counter(widths or [least]).most_common(1)[0][0]
     if width == len(header) + 1 and lines[skip + rows[at][1] - 1].startswith('"'):
@@ -133,8 +153,14 @@ def _quotes_are_plain(lines: list[str], layout: Layout, options: FileOptions) ->
 
 
 def _blocks(
-    reopen: Callable[[], Any], source: str, layout: Layout, options: FileOptions
+    reopen: Callable[[], Any],
+    source: str,
+    layout: Layout,
+    options: FileOptions,
+    measured: Collection[int],
+    whole: bool,
 ) -> Iterator[pd.DataFrame]:
+    """One if `whole`. The `measured` columns come as numbers, and the rest as text."""
     width, skipped = len(layout.header), layout.line + options.skip_after_header
     odd: list[Any] = []  # rows of another width
 
@@ -160,22 +186,33 @@ def _blocks(
             invalid_row_handler=set_aside,
         ),
         arrow.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            column_types={
+                name: pa.float64() if int(name) in measured else pa.large_string() for name in names
+            },
+            null_values=[*GAPS, *options.missing],
+            check_utf8=False,
         ),
     )
     held, n_rows = pd.DataFrame(columns=range(width), dtype=grids.TEXT), skipped
     try:
         with reopen() as file:
-            for batch in arrow.open_csv(file, *settings):
-                _check_cells(batch, layout)
-                block = batch.to_pandas(types_mapper=lambda _: grids.TEXT)
+            read = arrow.read_csv if whole else arrow.open_csv  # the second reads far ahead
+            found = read(file, *settings, memory_pool=MEMORY)
+            for part in [found] if whole else found:
+                for batch in pa.table(part).to_batches():
+                    _check_cells(batch, layout)
+                block = part.to_pandas(
+                    MEMORY, types_mapper={pa.large_string(): grids.TEXT}.get, use_threads=False
+                )
                 block.columns, n_rows = range(width), n_rows + len(block)
                 if len(held) > len(block) / 2 and len(block) > len(held) / 2:
                     yield grids.tidy_rows(held, layout.header, source)
                     held = block
                 else:
-                    held = pd.concat([held, block], ignore_index=True)
+                    held = pd.concat([held, block], ignore_index=True) if len(held) else block
     except (pa.ArrowInvalid, UnicodeError) as error:
+        if "conversion error to double" in str(error):
+            raise
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise _not_text(options) from None
         if odd:
@@ -199,7 +236,7 @@ def _blocks(
 
 def _check_cells(batch: Any, layout: Layout) -> None:
     """A column's bytes as a whole show whether its cells need a look one by one."""
-    for column in batch.columns:
+    for column in (own for own in batch.columns if own.type != pa.float64()):
         text = (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
         if not text.isascii():
             column.validate(full=True)
@@ -210,7 +247,7 @@ def _check_cells(batch: Any, layout: Layout) -> None:
 def _refuse_swallowed_rows(column: Any, batch: Any, layout: Layout) -> None:
     """An unclosed quote takes the next lines into its cell, separators and all."""
     width = len(layout.header)
-    numeric = [_has_no_words(*own[:20].drop_null().to_pylist()) for own in batch.columns]
+    numeric = [_has_no_words(*map(str, own[:20].drop_null().to_pylist())) for own in batch.columns]
 
     def is_row(parts: list[str]) -> bool:
         """Prose has a space after each comma, and words where the table has numbers."""

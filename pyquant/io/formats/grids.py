@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,15 @@ class LayoutError(ValueError):
     """A sound file that does not hold one table in the place and form that the options say."""
 
 
+@dataclass(frozen=True, eq=False)
+class RawTable:
+    """`typed` is whether the format has column types; if not, cells are text or plain numbers."""
+
+    frame: pd.DataFrame
+    typed: bool
+    sep: str | None = None
+
+
 def filled(row: Sequence[str]) -> list[int]:
     return [position for position, cell in enumerate(row) if tidy(cell)]
 
@@ -36,7 +46,7 @@ def find_header(rows: Sequence[Sequence[str]], named: Collection[Any], stated: b
 
     If the user has `stated` what to skip, it is the first that holds anything.
     """
-    used = [number for number, row in enumerate(rows) if filled(row)]
+    used = [number for number, row in enumerate(rows) if any(map(tidy, row))]
     if not used:
         raise LayoutError("There are no rows.")
     if stated or filled(rows[used[0]]) == [1] == [len(rows[used[0]]) - 1]:  # beside row names
@@ -54,20 +64,24 @@ def find_header(rows: Sequence[Sequence[str]], named: Collection[Any], stated: b
     return used[0 if is_data else first]
 
 
-def _empty_rows(frame: pd.DataFrame, columns: Iterable[Any]) -> Array:
-    rows = np.arange(len(frame))
-    for name in columns:
-        cells = frame[name] if len(rows) == len(frame) else frame[name].iloc[rows]
-        rows = rows[((cells == "") | cells.str.isspace()).to_numpy(dtype=bool)]
-        if not len(rows):
+def _texts(frame: pd.DataFrame, number: int) -> list[str]:
+    return ["" if pd.isna(cell) else str(cell) for cell in frame.iloc[number]]
+
+
+def _empty_rows(frame: pd.DataFrame) -> Array:
+    empty = np.ones(len(frame), dtype=bool)
+    for _, cells in frame.items():
+        blank = cells.isna() if cells.dtype == float else (cells == "") | cells.str.isspace()
+        empty &= blank.to_numpy(dtype=bool)
+        if not empty.any():
             break
-    return np.bincount(rows, minlength=len(frame)) > 0
+    return empty
 
 
 def tidy_rows(frame: pd.DataFrame, header: Sequence[str], source: str) -> pd.DataFrame:
     """Without empty rows, or the header again where two tables were joined."""
-    left_out = empty = _empty_rows(frame, frame.columns)
-    if inside := int(empty[: np.flatnonzero(~empty).max(initial=0)].sum()):
+    left_out = empty = _empty_rows(frame)
+    if empty.any() and (inside := int(empty[: np.flatnonzero(~empty).max(initial=0)].sum())):
         warn(f"{source}: {inside:,} empty row(s) inside the table are left out.", DataWarning)
     if len(named := filled(header)) > 1:
         again = np.flatnonzero((frame[named[-1]] == header[named[-1]]).to_numpy(dtype=bool))
@@ -85,17 +99,15 @@ def without_footer(frame: pd.DataFrame, count: int | None, source: str) -> pd.Da
     while end > max(2, len(frame) - MOST_NOTES) and _is_footer(frame, end - 1):
         end -= 1
     if end < len(frame):
-        report_notes(
-            [frame.iloc[n, filled(frame.iloc[n])[0]] for n in range(end, len(frame))], source
-        )
+        report_notes([next(filter(tidy, _texts(frame, n))) for n in range(end, len(frame))], source)
     return frame.iloc[:end]
 
 
 def _is_footer(frame: pd.DataFrame, number: int) -> bool:
-    row = frame.iloc[number].tolist()
+    row = _texts(frame, number)
     places = filled(row)
     first, above = tidy(row[places[0]]), frame.iloc[:number, places[0]]
-    if (above == row[places[0]]).any() or len(row) == 1:
+    if above.dtype == float or (above == row[places[0]]).any() or len(row) == 1:
         return False
     if len(places) > 1:
         return TOTAL.fullmatch(fold(first)) is not None
