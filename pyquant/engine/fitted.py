@@ -79,14 +79,7 @@ class Fitted:
 
     def blank(self, X: Table) -> Array | None:
         """Marks the rows with nothing filled in, if there are any."""
-        scorer = getattr(self.scorer, "classifier", self.scorer)
-        if isinstance(output := getattr(scorer, "output", None), PrecomputedOutput):
-            return output.unanswered(X)
-        if self.inputs is not None and not self.inputs.single and isinstance(X, pd.DataFrame):
-            # A frozen classifier may read fewer columns than the training table had.
-            own = getattr(scorer, "columns", None)
-            X = (own if isinstance(own, Columns) else Columns(self.inputs.columns, None)).select(X)
-        return None if self.supplied else blank_rows(X)
+        return unreadable_rows(self.scorer, self.inputs, self.supplied, X)
 
     def request(
         self,
@@ -157,3 +150,15 @@ def inputs_for(model: BaseEstimator, X: Table) -> Inputs | None:
     """The names of the training columns and, unless each has a set meaning, their ranges."""
     inputs = Inputs.of(X)
     return inputs.with_ranges(X) if inputs and reading_of(model).columns != "fixed" else inputs
+
+
+def unreadable_rows(scorer: Any, inputs: Inputs | None, supplied: bool, X: Table) -> Array | None:
+    """Marks the rows with nothing that `scorer` reads. `supplied` says that `X` holds scores."""
+    scorer = getattr(scorer, "classifier", scorer)
+    if isinstance(output := getattr(scorer, "output", None), PrecomputedOutput):
+        return output.unanswered(X)
+    if inputs is not None and not inputs.single and isinstance(X, pd.DataFrame):
+        # A frozen classifier may read fewer columns than the training table had.
+        own = getattr(scorer, "columns", None)
+        X = (own if isinstance(own, Columns) else Columns(inputs.columns, None)).select(X)
+    return None if supplied else blank_rows(X)
