@@ -73,6 +73,18 @@ class Expression:
             raise self._refusal() from None
         self.columns, self.column = self._columns(self._tree), _column_name(self._tree)
 
+    def equality(self) -> tuple[str, str | float] | None:
+        """The column and the constant, if it is `column == constant`."""
+        node = self._tree
+        match node:
+            case ast.Call(ast.Name("I"), [inner], []):
+                node = inner
+        match node:
+            case ast.Compare(left, [ast.Eq()], [ast.Constant(str() | int() | float() as value)]):
+                if (column := _column_name(left)) is not None:
+                    return column, value
+        return None
+
     def evaluate(
         self, table: pd.DataFrame, constants: tuple[Any, ...]
     ) -> tuple[Any, tuple[Any, ...]]:

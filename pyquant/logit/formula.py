@@ -57,14 +57,21 @@ class Formula:
         return {own.code: Expression(own.code) for term in terms for own in term.factors}
 
     @property
-    def outcome(self) -> str | None:
-        """The column on the left."""
+    def outcome(self) -> tuple[str | None, Any]:
+        """The column on the left, and the one class that it sets against the rest, if any."""
         codes = [own.code for term in self._description.lhs_termlist for own in term.factors]
         if not codes:
-            return None
-        if len(codes) > 1 or (column := Expression(codes[0]).column) is None:
-            raise ValueError("The left of the formula must be just the column of true labels.")
-        return column
+            return None, None
+        if len(codes) == 1:
+            left = Expression(codes[0])
+            if left.column is not None:
+                return left.column, None
+            if equality := left.equality():
+                return equality
+        raise ValueError(
+            "The left of the formula must be just the column of true labels, or one of its "
+            "classes, as in gold == 'Malaria'."
+        )
 
     @property
     def variables(self) -> list[str]:

@@ -5,6 +5,7 @@ true class (Egami, Hinck, Stewart and Wei 2023).
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from pyquant._typing import Array, Floats, Ints
 from pyquant.audit.estimator import Audit
 from pyquant.data.checks import generator, listing
 from pyquant.data.labels import one_hot
+from pyquant.data.spelling import positions_among
 from pyquant.logit.equation import Logit, by_term, multinomial_products, shares_at
 from pyquant.logit.fit import Fit, Regressors, dependent_terms
 
@@ -20,7 +22,10 @@ ADJUSTMENT_SPREAD = 0.3  # the prior standard deviation of a covariate's effect 
 IMAGINED = 2.0  # labels for each term that err as the predictions expect
 
 
-def fit_audit(audit: Audit, regressors: Regressors, estimand: str, seed: int) -> Fit:
+def fit_audit(audit: Audit, event: Any, regressors: Regressors, estimand: str, seed: int) -> Fit:
+    """`event` is a class to set against all the rest, or None."""
+    if event is not None:
+        audit = _against_the_rest(audit, event)
     audit, X = _with_labelled_classes(audit), regressors.X
     rows, weights = audit.draw.rows, audit.target.design.weights
     regressors.check_size(len(audit.classes))
@@ -51,6 +56,19 @@ def fit_audit(audit: Audit, regressors: Regressors, estimand: str, seed: int) ->
         float(audit.draw.counts[rows] @ regressors.used[rows]),
         tuple(sources[: 1 + (estimand == "population")]),
         (f"The labels were drawn {audit.draw.description}.", *audit.notes),
+    )
+
+
+def _against_the_rest(audit: Audit, event: Any) -> Audit:
+    (position,) = positions_among(audit.classes, [event])
+    if position < 0:
+        raise ValueError(f"There is no class {event!r}, only {listing(audit.classes, 12)}.")
+    chance = audit.predictions[:, position]
+    return replace(
+        audit,
+        classes=np.array([False, True]),
+        codes=(audit.codes == position).astype(np.intp),
+        predictions=np.column_stack([1 - chance, chance]),
     )
 
 

@@ -41,7 +41,7 @@ def regress_table(
     check_choice("estimand", estimand, ("population", "sample"))
     check_choice("common_rates", common_rates, (False, True))
     formula, seed = Formula.parse(text), as_seed(random_state)
-    label = formula.outcome
+    label, event = formula.outcome
     _check_route(label, model, common_rates)
     named = (*formula.variables, *(name for name in columns.names() if name))
     roles = replace(table.columns, labels=label)
@@ -53,10 +53,10 @@ def regress_table(
         regressors, earlier = _regressors(formula, table, columns.categorical), []
         if model is None:
             audit = audit_table(table, replace(columns, label=str(label)), seed)
-            fit = fit_audit(audit, regressors, estimand, seed)
+            fit = fit_audit(audit, event, regressors, estimand, seed)
         elif label is not None:
             audit = audit_with_model(model, _model_rows(model, source, columns), dict(table.roles))
-            fit = fit_audit(audit, regressors, estimand, seed)
+            fit = fit_audit(audit, event, regressors, estimand, seed)
             fit = replace(fit, method=f"audit of {type(model).__name__}")
             earlier = [own for own in model.warnings_ if not isinstance(own, IdentificationWarning)]
         else:
