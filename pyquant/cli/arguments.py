@@ -123,6 +123,10 @@ def add_interval_options(group: Any) -> None:
         default="population",
         help="the shares in the rows' population (the default), or among these very rows",
     )
+    add_level(group)
+
+
+def add_level(group: Any) -> None:
     group.add_argument("--level", type=_level, default=0.95, help="of intervals; 0.95 by default")
 
 
