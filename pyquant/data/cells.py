@@ -44,7 +44,8 @@ def _distinct(column: pd.Series, missing: Sequence[str]) -> tuple[Ints, list[str
         values = np.array([spell(value) for value in values], dtype=object)
     texts = pd.Series(list(map(tidy, values.tolist())), dtype=object)
     merged, distinct = pd.factorize(texts.mask(texts.isin(["", *missing])))
-    return np.append(merged, -1)[codes], distinct.tolist()
+    same = len(distinct) == len(texts)
+    return codes if same else np.append(merged, -1)[codes], distinct.tolist()
 
 
 def _spread(values: Any, codes: Ints, column: pd.Series) -> pd.Series:

@@ -115,7 +115,10 @@ class Source:
 
     def values(self, name: Hashable) -> pd.Series:
         values = self._typed(self._column(name))
-        if values.dtype.kind == "f" and (infinite := values.isin([np.inf, -np.inf])).any():
+        if (
+            values.dtype.kind == "f"
+            and (infinite := np.isinf(values.to_numpy(na_value=np.nan, dtype=float))).any()
+        ):
             raise ValueError(
                 f"{self.name}: Column {name!r} is infinite in {infinite.sum():,} row(s), first "
                 f"in {self._row(infinite)}. Correct that, or leave it empty."

@@ -345,3 +345,13 @@ def test_a_long_file_of_measurements_is_read_as_a_short_one_is(read, late):
     assert long["x"][:1300].tolist() == [i / 8 - 9 for i in range(1300)]
     assert long["code"][7] == "7.10"
     long.loc[0, "x"] = 1.0  # Arrow's own memory would be read-only
+
+
+def test_a_stray_quote_above_many_wide_rows_is_an_ordinary_character(read):
+    rows = [f"{i},fever,{'a' * 900}" for i in range(300)]
+    rows[2] = rows[2].replace("fever", '"fever he said')
+    table = read("\n".join(["id,note,more", *rows, ""]))
+    assert table["note"].tolist() == ["fever"] * 2 + ['"fever he said'] + ["fever"] * 297
+    rows[2] = rows[2].replace("fever", "fever,")
+    with pytest.raises(ValueError, match=r"quote mark .*may be unclosed"):
+        read("\n".join(["id,note,more", *rows, ""]))

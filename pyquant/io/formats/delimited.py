@@ -143,8 +143,9 @@ def _quotes_are_plain(lines: list[str], layout: Layout, options: FileOptions) ->
     try:
         list(csv.reader(body, delimiter=layout.sep, quotechar=options.quote, strict=True))
     except csv.Error:
-        rows = csv.reader(body, delimiter=layout.sep, quotechar=options.quote)
-        whole = all(len(row) == len(layout.header) and "\n" not in row[-1] for row in rows)
+        rows = _first_rows(body, layout.sep, options.quote, len(body))
+        whole = bool(rows) and rows[-1][1] == len(body)
+        whole &= all(len(row) == len(layout.header) and "\n" not in row[-1] for row, _ in rows)
         if whole and options.quote in lines[layout.line - 1]:
             return False  # its writer quotes cells, and missed a mark inside one
         odd = (line for line in body if line.count(options.quote) % 2)
@@ -278,6 +279,8 @@ def _ragged(row: Any, layout: Layout) -> LayoutError:
     advice = (
         "Put quotes round any cell that holds the separator."
         if row.actual_columns > row.expected_columns
+        else "A quote mark on that line may be unclosed."
+        if "\n" in row.text.rstrip()
         else f"If notes follow the table, give their number, as in {option('skip_footer', 1)}."
     )
     return LayoutError(

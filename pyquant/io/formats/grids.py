@@ -70,7 +70,9 @@ def _texts(frame: pd.DataFrame, number: int) -> list[str]:
 
 def _empty_rows(frame: pd.DataFrame) -> Array:
     empty = np.ones(len(frame), dtype=bool)
-    for _, cells in frame.items():
+    likely = filled(_texts(frame, -1))[:1] if len(frame) else []  # to be filled in throughout
+    for name in frame.columns[likely].append(frame.columns):
+        cells = frame[name]
         blank = cells.isna() if cells.dtype == float else (cells == "") | cells.str.isspace()
         empty &= blank.to_numpy(dtype=bool)
         if not empty.any():
@@ -107,12 +109,14 @@ def _is_footer(frame: pd.DataFrame, number: int) -> bool:
     row = _texts(frame, number)
     places = filled(row)
     first, above = tidy(row[places[0]]), frame.iloc[:number, places[0]]
-    if above.dtype == float or (above == row[places[0]]).any() or len(row) == 1:
+    if above.dtype == float or len(row) == 1:
         return False
     if len(places) > 1:
-        return TOTAL.fullmatch(fold(first)) is not None
-    among_numbers = NUMBER.fullmatch(tidy(above.iloc[0])) and not NUMBER.fullmatch(first)
-    return places == [0] and bool(NOTE.match(first) or (among_numbers and " " in first))
+        looks_so = TOTAL.fullmatch(fold(first)) is not None
+    else:
+        among_numbers = NUMBER.fullmatch(tidy(above.iloc[0])) and not NUMBER.fullmatch(first)
+        looks_so = places == [0] and bool(NOTE.match(first) or (among_numbers and " " in first))
+    return looks_so and not (above == row[places[0]]).any()
 
 
 def report_notes(notes: list[str], source: str) -> None:
