@@ -14,7 +14,8 @@ read_error_rates <- function(path, age_group = NULL, country = NULL, tool = NULL
 }
 
 openva_names <- c(
-  interVA5 = "interva", interVA = "interva", insilico = "insilicova", tariff = "tariff", nbc = "nbc"
+  interVA2022 = "interva", interVA5 = "interva", interVA = "interva", insilico = "insilicova",
+  eava = "eava", tariff = "tariff", nbc = "nbc"
 )
 
 is_openva <- function(x) inherits(x, names(openva_names))
@@ -35,7 +36,8 @@ openva_table <- function(fit) {
     data.frame(ID = as.character(ids), values, check.names = FALSE, row.names = NULL)
   }
   switch(openva_name(fit),
-    interva = interva_table(if (inherits(fit, "interVA5")) fit[["VA5"]] else fit[["VA"]]),
+    interva = interva_table(c(fit[["VA2022"]], fit[["VA5"]], fit[["VA"]])),
+    eava = data.frame(ID = as.character(fit[["ID"]]), cause = as.character(fit[["cause"]])),
     insilicova = chances(rownames(fit[["indiv.prob"]]), fit[["indiv.prob"]]),
     tariff = data.frame(
       ID = as.character(fit[["causes.test"]][, 1]), cause = as.character(fit[["causes.test"]][, 2])

@@ -3,8 +3,8 @@
 \alias{read_error_rates}
 \title{Other tools' causes of death, and their published error rates}
 \description{
-\code{read_assignments} takes the causes that InterVA, InSilicoVA, SmartVA, Tariff or NBC assigned,
-from an object that openVA fitted or from the file that the tool wrote. \code{read_error_rates} takes
+\code{read_assignments} takes the causes that InterVA, InSilicoVA, SmartVA, EAVA, Tariff or NBC
+assigned, from an object that openVA fitted or from the file that the tool wrote. \code{read_error_rates} takes
 the rates at which a tool confuses causes. Both feed \code{\link{correct_causes}}, which also takes a
 fitted object as it is, for its top causes.
 }

@@ -39,6 +39,7 @@ def add_command(commands: Any) -> None:
         metavar="NAME",
         help="odk, who2012, who2016, who2022, phmrc, phmrc-short or binary",
     )
+    group.add_argument("--gold-coding", metavar="NAME", help="that of --gold, if it is another")
     for role in ROLES:
         add_column(group, f"--{role}", f"the {role}, if the column has an unusual name")
     add_column(group, "--exclude", "columns that are no symptoms", several=True)
@@ -144,6 +145,7 @@ def _check_flags(options: argparse.Namespace) -> bool:
         **dict.fromkeys(OF_TOOLS, (has_tools, "needs --assigned or --assignments")),
         **dict.fromkeys(OF_SYMPTOMS, (not has_tools, "is for symptoms, not a tool's causes")),
         **dict.fromkeys(["age_group", "country"], (options.error_rates, "needs --error-rates")),
+        "gold_coding": (options.gold and options.coding, "needs --gold and --coding"),
         "probabilities": (options.assignments, "needs --assignments"),
     }
     for name, (is_met, problem) in needs.items():
@@ -176,9 +178,14 @@ def _read(paths: list[str], options: argparse.Namespace) -> "list[pd.DataFrame]"
         *(options.by or ()),
         *(given[name] for name in DESIGN + DRAW),
     ]
+    codings = [options.coding] * len(paths)
+    if options.gold_coding:
+        codings[-1] = options.gold_coding
     return read_study(
-        [(path, asdict(file_options(options, at, len(paths)))) for at, path in enumerate(paths)],
-        options.coding,
+        [
+            (path, codings[at], asdict(file_options(options, at, len(paths))))
+            for at, path in enumerate(paths)
+        ],
         {role: given[role] for role in ROLES},
         [name for name in (*kept, options.sites, *(options.exclude or ())) if name],
         options.unknown,

@@ -11,7 +11,7 @@ from pyquant.data.spelling import fold, fold_name
 from pyquant.epi.cells import as_text, read_cells
 from pyquant.epi.codings import CHOICE
 
-ID_COLUMNS = ("id", "idall", "sid")
+ID_COLUMNS = ("id", "idall", "sid", "caseid")
 TOP_CAUSE_COLUMNS = ("cause34", "cause1", "cause")
 RANKS = (1, 2, 3)
 

@@ -60,6 +60,10 @@ class Study:
             if set(gold[cause].dropna()) != set(method.classes_):
                 raise ValueError("The model has other causes than gold. Call fit_causes again.")
             model = method
+            if (inputs := model.fitted_.inputs) is not None:
+                # It is fitted again without what a shorter form lacks, which was reported above.
+                with mute_warnings():
+                    model = model.suited_to(known.reindex(columns=inputs.columns))
         else:
             groups = None if sites is None else gold[sites]
             model = make_method(method).fit(known, known_causes(gold, cause), groups=groups)
@@ -330,12 +334,12 @@ def _prepare(
     report_ids(deaths, "The deaths")
     others = [name for name in (*by, *survey.columns.values()) if name not in WITHIN]
     exclude = [*excluded(exclude, gold, deaths), *others]
-    blank = unanswered(deaths, [cause, *exclude])
+    blank = unanswered(gold, deaths, [cause, *exclude])
     kept = np.flatnonzero(~blank)
     if blank.any():
         warn(
-            f"{blank.sum():,} deaths have no answer at all, the first in row {blank.argmax() + 1}. "
-            "They say nothing about their cause, and are left out.",
+            f"{blank.sum():,} deaths have no answer to the gold standard's questions, the first "
+            f"in row {blank.argmax() + 1}. They say nothing about their cause, and are left out.",
             DataWarning,
         )
         deaths, survey = deaths.iloc[kept].reset_index(drop=True), survey.domain(kept)

@@ -16,27 +16,26 @@ DERIVED = ("id", "cause", "site", "sex", "age", "age_group")
 
 
 def read_study(
-    files: list[tuple[str, dict[str, Any]]],
-    coding: str | None,
+    files: list[tuple[str, str | None, dict[str, Any]]],
     roles: dict[str, str | None],
     others: list[str],
     unknown: str,
 ) -> list[pd.DataFrame]:
-    """Each file, given with its options: the columns of `roles` under those names, and `others`.
+    """Each file, given with its coding and options: the `roles` under those names, and `others`.
 
-    A name need be in only one of the files. Without a `coding` they hold no symptoms.
+    A name need be in only one of the files. Without a coding a file holds no symptoms.
     """
-    files = [(path, {k: v for k, v in own.items() if v is not None}) for path, own in files]
-    tables = [read_table(path, text=True, **own) for path, own in files]
+    files = [(*file[:2], {k: v for k, v in file[2].items() if v is not None}) for file in files]
+    tables = [read_table(path, text=True, **own) for path, _, own in files]
     tools = {column.partition(CHOICE)[0] for table in tables for column in table.columns}
     for name in filter(None, [*roles.values(), *others]):
         if name not in {*DERIVED, *tools} and not any(matching(table, name) for table in tables):
             raise ValueError(
-                f"There is no column {name!r} in {listing(path for path, _ in files)}."
+                f"There is no column {name!r} in {listing(file[0] for file in files)}."
             )
     read = []
     for file, cells in zip(files, tables, strict=True):
-        table = _read(*file, cells, coding, roles, others, unknown)
+        table = _read(*file, cells, roles, others, unknown)
         # Where the true causes have another name, a column "cause" is someone else's.
         is_other = roles["cause"] and not matching(cells, roles["cause"]) and "cause" not in others
         read.append(table.drop(columns="cause", errors="ignore") if is_other else table)
@@ -45,9 +44,9 @@ def read_study(
 
 def _read(
     path: str,
+    coding: str | None,
     file_options: dict[str, Any],
     cells: pd.DataFrame,
-    coding: str | None,
     roles: dict[str, str | None],
     others: list[str],
     unknown: str,

@@ -12,7 +12,8 @@ from pyquant.epi.answers import NUMBER_LIKE, Decoder
 from pyquant.epi.cells import all_named, as_text, find, read_cells
 from pyquant.epi.codings import WORD_COUNT, Coding, fold
 from pyquant.epi.odk import ODK
-from pyquant.epi.phmrc import HEALTH_CARE, PHMRC, SHORT_FORM
+from pyquant.epi.phmrc import HEALTH_CARE, PHMRC
+from pyquant.epi.short_form import SHORT_FORM
 from pyquant.errors import DataWarning, warn
 from pyquant.wording import option
 

@@ -129,10 +129,17 @@ def shared_symptoms(
     return features(known), features(new)
 
 
-def unanswered(deaths: pd.DataFrame, exclude: list[Any]) -> Array:
-    """Deaths with no answer but their sex and age, which say next to nothing of their cause."""
+def unanswered(gold: pd.DataFrame, deaths: pd.DataFrame, exclude: list[Any]) -> Array:
+    """Deaths that answer none of the gold standard's questions but those on sex and age.
+
+    They say next to nothing of their cause, or are of another module, as a neonate among adults.
+    """
     answers = symptoms_of(deaths, exclude).drop(columns=["age", "sex"], errors="ignore")
-    answers = answers.loc[:, ~are_demographic(answers)]
+    asked = _questions(gold.dropna(axis=1, how="all").columns.astype(str)).unique()
+    shared = np.asarray(positions_among(asked, _questions(answers.columns))) >= 0
+    answers = answers.loc[:, shared & ~are_demographic(answers)]
+    if not (words := answers.columns.str.startswith(WORD_COUNT)).all():  # all modules have those
+        answers = answers.loc[:, ~words]
     blank = answers.isna().all(axis=1).to_numpy()
     return blank & ~blank.all()
 

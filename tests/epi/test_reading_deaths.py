@@ -334,15 +334,31 @@ def test_the_short_form(read):
     assert deaths["sex"].fillna("?").tolist() == ["male", "female", "?", "male"]
     expected = {
         "age": [99, nan, 30, 40],
-        "adult_2_2": [1, 0, nan, nan],
-        "adult_5_2=1": [1, nan, nan, nan],
-        "adult_5_2=11": [1, nan, nan, nan],
-        "child_2_1=9": [1, nan, nan, nan],
-        "adult_2_62": [0.5, 9, 240, nan],
+        "a2_02": [1, 0, nan, nan],
+        **{f"a5_01_{code}": [code in (1, "9a"), nan, 0, 0] for code in (*range(1, 8), "9a")},
+        **{f"c2_01_{code}": [code == 9, nan, nan, nan] for code in range(1, 11)},
+        "a2_62": [0.5, 9, 240, nan],
     }
     pd.testing.assert_frame_equal(
-        deaths.select_dtypes("number"), pd.DataFrame(expected, deaths.index)
+        deaths.select_dtypes("number"), pd.DataFrame(expected, deaths.index, dtype=float)
     )
+
+
+def test_the_short_form_reads_as_the_same_interviews_do_in_the_gold_standard(read):
+    short = read(
+        "sid,adult_1_1d,adult_2_2,adult_2_4,adult_2_72,adult_2_73,adult_2_73a,adult_2_73b,"
+        "adult_2_75,adult_2_77,adult_7_4\na,1,1,3,1,2,,2,2,1,1\nb,8,0,,0,,,,,,\n",
+        "phmrc-short",
+    )
+    long = read(
+        "newid,a1_01_13,a2_02,a2_04,a2_72,a2_73,a2_75,a2_77,word_ami\n"
+        "a,Yes,Yes,Severe,Yes,60,Slowly,Yes,1\n"
+        "b,Refused to Answer,No,Don't Know,No,0,Don't Know,No,0\n",
+        "phmrc",
+    )
+    pd.testing.assert_frame_equal(short, long, check_like=True)
+    with pytest.raises(ValueError, match="'7', in 'adult_2_4'"):
+        read("adult_2_2,adult_2_4,adult_2_7,adult_2_10,adult_2_11\n1,7,0,0,0\n", "phmrc-short")
 
 
 def test_usual_names_may_be_written_as_words(read):

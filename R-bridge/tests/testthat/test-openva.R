@@ -1,4 +1,4 @@
-# Objects with the parts that openVA's own getTopCOD reads.
+# Objects with the classes and parts that the sources of openVA and its packages give their fits.
 ids <- c("d1", "d2", "d3")
 chances <- matrix(
   c(0.7, 0.1, 0, 0.3, 0.9, 0), 3,
@@ -16,6 +16,8 @@ fits <- list(
   interva = structure(list(ID = ids, VA5 = records), class = "interVA5"),
   interva = structure(list(ID = ids, VA = records), class = "interVA"),
   insilicova = structure(list(id = ids, indiv.prob = chances), class = "insilico"),
+  interva = structure(list(ID = ids, VA2022 = records), class = "interVA2022"),
+  eava = structure(list(ID = ids, cause = top, age_group = "child"), class = "eava"),
   tariff = structure(list(causes.test = data.frame(ID = ids, cause = top)), class = "tariff"),
   nbc = structure(
     list(prob = data.frame(CaseID = ids, chances, check.names = FALSE)),
