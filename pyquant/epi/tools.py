@@ -18,7 +18,7 @@ from pyquant.epi.codings import CHOICE
 from pyquant.errors import DataWarning, warn
 from pyquant.io.files import read_table
 
-UNDETERMINED = ("Undetermined", "Indeterminate", "Unknown")
+UNDETERMINED = ("Undetermined", "Indeterminate", "Unknown", "Unspecified")  # the last is EAVA's
 NO_ANSWER = ("", "na")
 ROUNDING = 0.02  # by which probabilities may sum to more than 1
 
