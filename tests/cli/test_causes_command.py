@@ -100,3 +100,19 @@ def test_mistakes_are_named(capsys, command, message):
     done = run(capsys, "causes", *command.split())
     assert done.status == 1
     assert message in done.err
+
+
+def test_the_gold_standard_may_have_another_coding(capsys):
+    long, short = (
+        table[GOLD.columns[7:22]].set_axis([pattern.format(n) for n in range(27, 42)], axis=1)
+        for table, pattern in ((GOLD, "a2_{}"), (DEATHS, "adult_2_{}"))
+    )
+    long.map({1: "Yes", 0: "No"}.get).assign(gs_text34=GOLD["cause"]).to_csv("long.csv")
+    short.fillna(9).to_csv("short.csv")
+    found = estimates(
+        capsys, "short.csv --coding phmrc-short --gold long.csv --gold-coding phmrc --method EMQ"
+    )
+    expected = epi.cause_fractions(
+        long.assign(cause=GOLD["cause"]), short.set_axis(long.columns, axis=1), method="EMQ"
+    )
+    assert_allclose(found, expected.params, atol=1e-4)

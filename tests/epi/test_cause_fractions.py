@@ -235,3 +235,19 @@ def test_many_subgroups_share_their_error_through_factors():
     covariance = result.cov_params().to_numpy()
     assert np.linalg.eigvalsh(covariance).min() > -1e-9
     assert_allclose(covariance.reshape(-1, 60, 8).sum(axis=2), 0, atol=1e-9)
+
+
+def test_a_model_is_fitted_again_for_a_shorter_form():
+    shorter = DEATHS.drop(columns=["fever", "cough"])
+    with pytest.warns(pq.DataWarning, match="only in the gold standard") as raised:
+        reused, fresh = fractions(shorter), epi.cause_fractions(GOLD, shorter, method="EMQ")
+    assert_allclose(reused.params, fresh.params, atol=1e-6)
+    assert not any("is empty" in str(warning.message) for warning in raised)
+
+
+@pytest.mark.filterwarnings("ignore:Questions with answers only")
+def test_deaths_of_another_module_are_left_out():
+    neonates = pd.DataFrame({"id": [f"n{n}" for n in range(300)], "age": 0.01, "suckled": 1.0})
+    with pytest.warns(pq.DataWarning, match="300 deaths have no answer to the gold standard's"):
+        mixed = fractions(pd.concat([DEATHS.drop(columns="cause"), neonates]))
+    assert_allclose(mixed.params, fractions().params)
