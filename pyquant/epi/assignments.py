@@ -50,6 +50,11 @@ def read_assignments(
         `id`, and either a column `name` or a column such as `name=Stroke` for each cause. Pass it
         to `correct_causes` as `assigned`.
 
+    References
+    ----------
+    Li, Thomas, Choi, McCormick and Clark (2023). The openVA toolkit for verbal autopsies. The R
+    Journal 14(4), 316-334.
+
     Examples
     --------
     >>> import pandas as pd

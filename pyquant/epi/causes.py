@@ -113,6 +113,11 @@ def fit_causes(
     Returns
     -------
     Quantifier
+
+    References
+    ----------
+    King and Lu (2008). Verbal autopsy methods with multiple causes of death. Statistical Science
+    23, 78-91.
     """
     gold, deaths = as_deaths("gold", gold, [cause, sites]), as_deaths("deaths", deaths)
     exclude = excluded(exclude, gold, deaths)
@@ -180,6 +185,11 @@ def cause_fractions(
     -------
     Result
         Indexed by the columns of `by`, and then by cause.
+
+    References
+    ----------
+    King and Lu (2008). Verbal autopsy methods with multiple causes of death. Statistical Science
+    23, 78-91.
 
     Examples
     --------
@@ -263,6 +273,11 @@ def likeliest_causes(
     -------
     DataFrame
         A death with no answers has only its id.
+
+    References
+    ----------
+    Saerens, Latinne and Decaestecker (2002). Adjusting the outputs of a classifier to new a priori
+    probabilities: a simple procedure. Neural Computation 14, 21-41.
     """
     top, survey = check_count("top", top), Survey.of(deaths, weights=weights)
     with under_own_names():

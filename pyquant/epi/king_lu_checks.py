@@ -61,6 +61,11 @@ def choose_subset_size(
     -------
     DataFrame
         The accuracy at each size.
+
+    References
+    ----------
+    King and Lu (2008). Verbal autopsy methods with multiple causes of death. Statistical Science
+    23, 78-91.
     """
     features, causes, labels = gold_features(gold, cause, exclude)
     most = min(int((features.nunique() > 1).sum()), MAX_SUBSET_SIZE)
@@ -132,6 +137,10 @@ def biased_symptoms(
     -------
     DataFrame
         A row for each such symptom.
+
+    References
+    ----------
+    King, Lu and Shibuya (2010). Designing verbal autopsy studies. Population Health Metrics 8:19.
     """
     alpha, most = check_number("alpha", alpha, 0, 1, strict=True), check_count("most", most)
     gold, deaths = as_deaths("gold", gold, [cause]), as_deaths("deaths", deaths)

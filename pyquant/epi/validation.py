@@ -67,6 +67,12 @@ def validate_resampled(
     -------
     DataFrame
         How near the estimates came to the true fractions.
+
+    References
+    ----------
+    Murray, Lozano, Flaxman, Vahdatpour and Lopez (2011). Robust metrics for assessing the
+    performance of different verbal autopsy cause assignment methods in validation studies.
+    Population Health Metrics 9:28.
     """
     features, causes, labels = gold_features(gold, cause, exclude)
     tables = []
@@ -105,6 +111,11 @@ def validate_sites(
     -------
     DataFrame
         How near the estimates came at each site.
+
+    References
+    ----------
+    McCormick, Li, Calvert, Crampin, Kahn and Clark (2016). Probabilistic cause-of-death assignment
+    using verbal autopsies. Journal of the American Statistical Association 111, 1036-1049.
     """
     site = as_column(sites, as_deaths("gold", gold, [sites])[sites])
     if site.nunique() < 2:
