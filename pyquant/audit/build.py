@@ -62,8 +62,8 @@ class Predictor:
     evidence: Evidence
     learner: Learner
 
-    def __call__(self, X: Table, strata: Ints | None) -> Floats:
-        return self.learner(self.evidence.terms(X), strata, X.shape[0])
+    def __call__(self, X: Table, strata: Ints | None, groups: Ints) -> Floats:
+        return self.learner(self.evidence.terms(X), strata, groups)
 
     def probabilities(self, X: Table) -> Floats:
         """By the evidence alone, however little it is trusted."""
@@ -115,9 +115,8 @@ class CrossFit:
             votes = evidence.predicted(some).values()
             _refuse_placeholders(classes, codes, draw, list(votes), setup)
         check_draw(X, evidence, excerpt, target, draw)
-        weights = target.design.weights[draw.rows]
         learner, held_out = Learner.fit(
-            evidence, evidence.terms(labelled), codes, len(classes), draw, weights, setup.seed
+            evidence, evidence.terms(labelled), codes, len(classes), draw, target, setup.seed
         )
         if setup.classes is None and not gaps:
             warn(
@@ -198,7 +197,7 @@ def build_audit(
     draw = Draw.build(labels.notna().to_numpy(), target, setup.name, **drawn)
     fit = CrossFit.of(X, labels.iloc[draw.rows], excerpt_of(draw.counts), target, draw, setup)
     votes = fit.predictor.votes(X, target.codes, target.design.weights, target.n_groups)
-    predictions = fit.predictor(X, draw.strata)
+    predictions = fit.predictor(X, draw.strata, target.codes)
     if is_run(draw, draw.rows):
         keys = [own for own in (target.codes, draw.strata) if own is not None]
         check_order(X, X if table is None else table, draw.rows, keys, fit.predictor)

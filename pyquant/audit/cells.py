@@ -11,10 +11,43 @@ from pyquant.audit.build import Predictor
 from pyquant.audit.patterns import distinct_rows
 from pyquant.data.tables import take_rows
 from pyquant.design.lazy import weighted_sums
-from pyquant.streaming.blocks import BY
+from pyquant.streaming.blocks import group_keys
 
 BLOCK = 65_536  # rows that are predicted at once, and stay in the cache
 STEPS = 20  # cells for the largest probability, and for each factor of e in a weight or chance
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """The codes that the labelled rows' strata and groups had in the fit, by their names."""
+
+    strata: pd.Series | None
+    groups: pd.Series | None
+
+    @classmethod
+    def of(cls, keys: pd.DataFrame, strata: Ints | None, groups: Ints | None) -> Self:
+        def named(columns: list[str], codes: Ints | None) -> pd.Series | None:
+            if codes is None:
+                return None
+            first = distinct_rows([keys[name] for name in columns], len(keys))[1]
+            return pd.Series(codes[first], _names(keys[columns].iloc[first]))
+
+        return cls(named(["label_strata"], strata), named(group_keys(keys), groups))
+
+    def __call__(self, keys: pd.DataFrame) -> tuple[Ints | None, Ints]:
+        """They are −1 where the fit did not see the name, or does not need it."""
+
+        def coded(known: pd.Series) -> Ints:
+            own = keys[list(known.index.names)]
+            codes, first = distinct_rows([column for _, column in own.items()], len(own))
+            return np.append(known, -1)[known.index.get_indexer(_names(own.iloc[first]))][codes]
+
+        groups = np.full(len(keys), -1) if self.groups is None else coded(self.groups)
+        return None if self.strata is None else coded(self.strata), groups
+
+
+def _names(keys: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(keys.astype(object))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +106,13 @@ class Rows:
             return self
         return self._cells([own for _, own in self.X.items()])[0]
 
-    def predicted(self, predictor: Predictor, strata: pd.Index | None) -> Self:
+    def predicted(self, predictor: Predictor, coding: Coding) -> Self:
         """Cells whose `X` holds their mean predictions, then the means of each model's votes."""
         if (n := len(self.counts)) > BLOCK:
             blocks = (self.take(slice(start, start + BLOCK)) for start in range(0, n, BLOCK))
-            parts = [block.predicted(predictor, strata) for block in blocks]
+            parts = [block.predicted(predictor, coding) for block in blocks]
             return self.joined(parts).merged(len(predictor.classes))
-        names = None if strata is None else self.keys["label_strata"].astype(object)
-        predictions = predictor(self.X, None if strata is None else strata.get_indexer(names))
+        predictions = predictor(self.X, *coding(self.keys))
         k = predictions.shape[1]
         likeliest = predictions.argmax(axis=1) if k > 2 else np.zeros(len(predictions), dtype=int)
         sureness = predictions.ravel()[np.arange(0, predictions.size, k) + likeliest]
@@ -104,7 +136,7 @@ class Rows:
 def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
     """Groups that grow from chunk to chunk keep the order of the fullest."""
     whole = pd.concat(frames, ignore_index=True)
-    for name in (name for name in whole if name.startswith(BY)):
+    for name in group_keys(whole):
         dtypes = [frame[name].dtype for frame in frames]
         if all(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):
             fullest = max(dtypes, key=lambda dtype: len(dtype.categories))

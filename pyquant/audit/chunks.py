@@ -15,7 +15,7 @@ import pandas as pd
 
 from pyquant._typing import Floats, Ints, Table
 from pyquant.audit.build import EXCERPT, CrossFit, Predictor, Setup, check_order
-from pyquant.audit.cells import Rows
+from pyquant.audit.cells import Coding, Rows
 from pyquant.audit.draw import Draw, read_chances
 from pyquant.audit.estimator import Audit
 from pyquant.audit.labels import partial_labels, per_row
@@ -91,8 +91,7 @@ class Chunk:
             Remarks.merge([part.remarks for part in parts]),
         ).gathered()
 
-    def cross_fit(self, setup: Setup) -> tuple[CrossFit, pd.Index | None]:
-        """Also returns the strata of the draw, in the order of their codes."""
+    def cross_fit(self, setup: Setup) -> tuple[CrossFit, Coding]:
         rest, n = self.rest, len(self.labels)
         if len(self.lots) > EXCERPT:
             counts = np.maximum(rest.counts, np.round(1 / self.lots.max()))
@@ -107,10 +106,8 @@ class Chunk:
         excerpt = np.searchsorted(ends, evenly + 0.5, side="right")
         labels = self.labels.reset_index(drop=True)
         fit = CrossFit.of(rows.X, labels, excerpt, target, draw, setup)
-        if draw.strata is None:
-            return fit, None
-        first = np.unique(draw.strata, return_index=True)[1]
-        return fit, pd.Index(rows.keys["label_strata"].iloc[first].astype(object))
+        groups = None if fit.predictor.learner.stretches is None else target.codes
+        return fit, Coding.of(rows.keys, draw.strata, groups)
 
 
 def audit_chunks(chunks: Any, columns: dict[str, Any], reader: Reader, setup: Setup) -> Audit:
@@ -121,14 +118,14 @@ def audit_chunks(chunks: Any, columns: dict[str, Any], reader: Reader, setup: Se
         source = open_blocks(chunks, columns, partial(_read_one_of_many, reader, setup.name))
         with source.reduce_and_keep(Chunk.gathered, Chunk.merge, _rest_of) as (some, rest):
             some.remarks.warn()
-            fit, strata = some.cross_fit(setup)
-            predict = partial(Rows.predicted, predictor=fit.predictor, strata=strata)
+            fit, coding = some.cross_fit(setup)
+            predict = partial(Rows.predicted, predictor=fit.predictor, coding=coding)
             cells = rest.reduce(predict, partial(_merge_cells, fit.predictor))
     else:
         rows, labels, table = _read(reader, setup.name, chunks, columns, 0)
         whole = Chunk.of(rows, labels, 0)
-        fit, strata = (some := whole.gathered()).cross_fit(setup)
-        cells = whole.rest.predicted(fit.predictor, strata)
+        fit, coding = (some := whole.gathered()).cross_fit(setup)
+        cells = whole.rest.predicted(fit.predictor, coding)
     labelled, n, k = some.labelled, len(some.labels), len(fit.predictor.classes)
     votes = fit.predictor.votes(labelled.X, np.arange(n), np.ones(n), n)
     if not cells.keys.keys().isin(["strata", "clusters"]).any():

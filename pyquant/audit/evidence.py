@@ -18,6 +18,7 @@ from pyquant.errors import mute_warnings
 RARE = 0.001  # of the rows; answers that are no class and rarer than this are pooled
 REFUTED = 10  # labelled rows with an answer, none of which has it as its class
 FLOOR = 0.01  # keeps the logarithm of a probability of zero from ruling a class out
+SMOOTHING = 10  # rows with the overall shares, added to those that have an answer
 FARTHEST = 4.0  # standard deviations
 SEPARATOR = re.compile(r"[._\- :=]")
 
@@ -67,14 +68,19 @@ class Answers:
 
     @property
     def prior(self) -> Floats:
-        return np.tile([[0.0 if self.names_classes else 1.0], [1.0]], len(self.known) + 1)
+        return np.tile(
+            [[0.0], [0.5]] if self.names_classes else [[1.0], [1.0]], len(self.known) + 1
+        )
 
     def _codes(self, X: Table) -> Ints:
         codes, said = pd.factorize(X[self.column])
         return np.append(class_positions(self.known, said), UNKNOWN)[codes]
 
+    def term_codes(self, X: Table) -> Ints:
+        return self._codes(X) % (len(self.known) + 1)
+
     def terms(self, X: Table) -> Matrix:
-        return indicator_rows(self._codes(X) % (len(self.known) + 1), len(self.known) + 1)
+        return indicator_rows(self.term_codes(X), len(self.known) + 1)
 
     def predicted(self, X: Table) -> Ints | None:
         codes = self._codes(X)
@@ -135,11 +141,14 @@ class Score:
 
     @property
     def votes(self) -> list[Matrix]:
-        return []
+        if self.positive is None:
+            return []
+        signs = np.where(np.arange(2) == self.positive, self.scale, -self.scale)
+        return [sparse.csr_array(np.array([signs, [0, 0]])[: 1 + self.gaps])]
 
     @property
     def prior(self) -> Floats:
-        return np.array([[0.7, 0.0], [0.0, 1.0]])[:, : 1 + self.gaps]
+        return np.array([[0.7 * (self.positive is None), 0.0], [0.0, 1.0]])[:, : 1 + self.gaps]
 
     def terms(self, X: Table) -> Matrix:
         values = (_column(X[self.column])[:, None] - self.centre) / self.scale
@@ -195,9 +204,16 @@ class Evidence:
 
     They are learnt from an `excerpt` of the rows that takes no notice of which have a label, so
     that rows with and without one are described alike.
+
+    Attributes
+    ----------
+    associations : (terms, classes) or None
+        For each answer of a model: the log of how much oftener the other models then give each
+        class. It shows which classes are mistaken for which, and needs no label.
     """
 
     sources: list[Source]
+    associations: Floats | None = None
 
     @classmethod
     def of_features(cls, excerpt: Table) -> Self:
@@ -228,7 +244,7 @@ class Evidence:
             others = list({class_key(answer): answer for answer in others}.values())
             speaks = _names_classes(excerpt[name], classes)
             sources.append(Answers(name, len(classes), [*classes, *others], speaks))
-        return cls(sources)
+        return cls(sources, _associations(sources, excerpt, len(classes)))
 
     def terms(self, X: Table) -> list[Matrix]:
         return [source.terms(X) for source in self.sources]
@@ -237,6 +253,24 @@ class Evidence:
         """Each model's own classes."""
         found = {source.name: source.predicted(X) for source in self.sources}
         return {name: codes for name, codes in found.items() if codes is not None}
+
+
+def _associations(sources: list[Source], excerpt: pd.DataFrame, k: int) -> Floats | None:
+    if len(sources) < 2 or k < 3:  # with two classes, the votes say as much
+        return None
+    predicted = [source.predicted(excerpt) for source in sources]
+    parts, used = [np.zeros((source.prior.shape[1], k)) for source in sources], 0
+    for at, source in enumerate(sources):
+        others = [said for n, said in enumerate(predicted) if n != at and said is not None]
+        if not isinstance(source, Answers) or not others:
+            continue
+        places, count = source.term_codes(excerpt) * (k + 1) + 1, len(parts[at])
+        pairs = np.mean([np.bincount(places + said, None, count * (k + 1)) for said in others], 0)
+        pairs = pairs.reshape(count, k + 1)[:, 1:]
+        shares = (pairs.sum(axis=0) + 1) / (pairs.sum() + k)
+        pairs += SMOOTHING * shares
+        parts[at], used = np.log(pairs / pairs.sum(axis=1, keepdims=True) / shares), used + 1
+    return np.vstack(parts) / used if used else None
 
 
 def named_classes(excerpt: pd.DataFrame, labelled: pd.DataFrame, shown: list[Any]) -> list[Any]:
