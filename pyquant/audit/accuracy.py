@@ -1,13 +1,13 @@
 """Each model's accuracy, recall and precision in the whole table."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pyquant._typing import Floats, Ints
+from pyquant._typing import Floats
 from pyquant.audit.estimator import Audit
 from pyquant.inference.intervals import critical_values
 
@@ -31,9 +31,7 @@ class Accuracy:
 
     @classmethod
     def of(cls, audit: Audit, estimand: str) -> Self:
-        width = 1 + 2 * len(audit.classes)
-        found = [_rates(audit, said, estimand) for said in audit.predicted.values()]
-        rates, errors, *steps = np.reshape(found, (len(found), 4, width)).transpose(1, 0, 2)
+        rates, errors, *steps = _rates(audit, estimand)
         clustered = audit.table_design.clusters is not None
         df = audit.df(estimand) if clustered else np.inf
         return cls(tuple(audit.predicted), rates, errors, np.array(steps), float(df))
@@ -57,33 +55,38 @@ class Accuracy:
         return pd.DataFrame(columns | {name: own.ravel() for name, own in numbers.items()})
 
 
-def _rates(audit: Audit, said: Ints, estimand: str) -> Floats:
-    k, n, counts = len(audit.classes), len(said), audit.draw.counts[audit.draw.rows]
-    weights, right = audit.label_weights * audit.expansions, said == audit.codes
-    rows = np.concatenate([np.arange(n), np.arange(n), np.flatnonzero(said >= 0)])
-    columns = np.concatenate(
-        [np.zeros(n, dtype=np.int64), 1 + audit.codes, 1 + k + said[said >= 0]]
-    )
+def _rates(audit: Audit, estimand: str) -> Floats:
+    """The rates, their errors and the two steps, of shape (4, models, 1 + 2 × classes)."""
+    k, n, counts = len(audit.classes), len(audit.codes), audit.draw.counts[audit.draw.rows]
+    shape = (len(audit.predicted), 1 + 2 * k)
+    if not audit.predicted:
+        return np.zeros((4, *shape))
+    said, weights = np.array(list(audit.predicted.values())), audit.label_weights * audit.expansions
+    # A label counts in each model's accuracy, its class's recall and the answer's precision.
+    places = np.array([0 * said, 0 * said + 1 + audit.codes, np.where(said < 0, -1, 1 + k + said)])
+    measures, models, rows = np.nonzero(places >= 0)
+    columns = models * shape[1] + places[measures, models, rows]
+    right, size = said[models, rows] == audit.codes[rows], shape[0] * shape[1]
 
-    def sums(values: Floats) -> Floats:
-        return np.bincount(columns, values[rows], 1 + 2 * k).astype(float)
+    def sums(values: Floats, factors: Any = 1) -> Floats:
+        return np.bincount(columns, values[rows] * factors, size).astype(float).reshape(shape)
 
     totals = np.maximum(sums(weights), TINY)
-    rates = np.minimum(sums(weights * right) / totals, 1)
-    influence = (right[rows] - rates[columns]) / totals[columns]
-    residuals = sparse.csr_array((influence, (rows, columns)), (n, 1 + 2 * k))
-    nothing = sparse.csr_array((len(audit.predictions), 1 + 2 * k))
-    variances = audit.covariance(nothing, residuals, estimand, 1).diagonal()
+    rates = np.minimum(sums(weights, right) / totals, 1)
+    influence = (right - rates.ravel()[columns]) / totals.ravel()[columns]
+    residuals = sparse.csr_array((influence, (rows, columns)), (n, size))
+    nothing = sparse.csr_array((len(audit.predictions), size))
+    variances = audit.covariance(nothing, residuals, estimand, 1).diagonal().reshape(shape)
     jumps = (weights - audit.label_weights * (estimand == "sample")) / counts
     plain, spread = sums(weights * jumps) / totals / totals, rates * (1 - rates)
     upper = np.where(spread > 1e-12, variances / np.maximum(spread, 1e-12), plain)
     # A class's missed rows lie among those with another answer, which may be seldom labelled.
-    others = [own.sum() - sums(own)[1 + k :] for own in (weights * jumps, weights)]
+    others = [own.sum() - sums(own)[:, 1 + k :] for own in (weights * jumps, weights)]
     lower = upper.copy()
     missed = (
         others[0]
         / np.maximum(others[1], 1e-9 * weights.sum())
-        / np.maximum(totals[1 : 1 + k], 1e-9)
+        / np.maximum(totals[:, 1 : 1 + k], 1e-9)
     )
-    lower[1 : 1 + k] = np.maximum(upper[1 : 1 + k], missed)
+    lower[:, 1 : 1 + k] = np.maximum(upper[:, 1 : 1 + k], missed)
     return np.where(totals > TINY, [rates, np.sqrt(variances), lower, upper], np.nan)

@@ -14,6 +14,7 @@ from pyquant.design.lazy import weighted_sums
 from pyquant.streaming.blocks import group_keys
 
 BLOCK = 65_536  # rows that are predicted at once, and stay in the cache
+PROBE = 5000  # rows that show whether scores repeat
 STEPS = 20  # cells for the largest probability, and for each factor of e in a weight or chance
 
 
@@ -85,15 +86,15 @@ class Rows:
 
     def _cells(self, columns: list[pd.Series | Array]) -> tuple[Self, Ints]:
         """One row for all that agree in `columns` and keys, and nearly in weight and chance."""
-        each = None if (self.weights == self.counts).all() else self.weights / self.counts.clip(1)
+        plain = self.weights is self.counts or (self.weights == self.counts).all()
+        each = None if plain else self.weights / self.counts.clip(1)
         varied = [own for own in (each, self.inverses) if own is not None]
         steps = [np.floor(STEPS * np.log(own + 1e-300)) for own in varied]
         codes, first = distinct_rows(
             [*(own for _, own in self.keys.items()), *steps, *columns], len(self.counts)
         )
-        counts, weights = (
-            np.bincount(codes, own).astype(float) for own in (self.counts, self.weights)
-        )
+        counts = np.asarray(np.bincount(codes, self.counts), dtype=float)
+        weights = counts if plain else np.asarray(np.bincount(codes, self.weights), dtype=float)
         inverses = None
         if self.inverses is not None:
             sums = np.bincount(codes, self.counts * self.inverses)
@@ -102,8 +103,12 @@ class Rows:
 
     def condensed(self) -> Self:
         """Rows with the same answers need one prediction between them."""
-        if self.X.ndim == 1 or any(dtype.kind == "f" for dtype in self.X.dtypes):
+        if self.X.ndim == 1:
             return self
+        if any(dtype.kind == "f" for dtype in self.X.dtypes):
+            some = self.X.iloc[:: len(self.X) // PROBE + 1]
+            if len(distinct_rows([own for _, own in some.items()], len(some))[1]) > len(some) / 2:
+                return self
         return self._cells([own for _, own in self.X.items()])[0]
 
     def predicted(self, predictor: Predictor, coding: Coding) -> Self:

@@ -52,12 +52,15 @@ class Chunk:
 
     @classmethod
     def of(cls, rows: Rows, labels: pd.Series, number: int) -> Self:
-        known, rng = labels.notna().to_numpy() & (rows.counts > 0), generator(number)
-        positions = np.flatnonzero(known)
-        rest = replace(rows, counts=rows.counts * ~known, weights=rows.weights * ~known).condensed()
+        positions, rng = np.flatnonzero(labels.notna()), generator(number)
+        positions = positions[rows.counts[positions] > 0]
+        counts = rows.counts.copy()
+        weights = counts if rows.weights is rows.counts else rows.weights.copy()
+        counts[positions] = weights[positions] = 0
+        rest = replace(rows, counts=counts, weights=weights).condensed()
         with np.errstate(divide="ignore"):
             lots = rng.random(len(rest.counts)) / rest.counts
-        runs = stretches(len(known), positions, EXCERPT // 4)
+        runs = stretches(len(counts), positions, EXCERPT // 4)
         run_lots = rng.random(len(runs) // STRETCH + 1).repeat(STRETCH)[: len(runs)]
         return cls(
             rows.take(positions),
@@ -187,7 +190,9 @@ def _read(
     for role in given.keys() & {"label_strata", "label_clusters"}:
         keys[role] = per_row(role, given[role], n)
     labels = partial_labels(given["labels"], n, name)
-    counts = block.weights.observations * (weights > 0)
+    counts = (
+        weights if columns.get("weights") is None else block.weights.observations * (weights > 0)
+    )
     inverses = None
     if "label_probability" in given:
         known = labels.notna().to_numpy() & (counts > 0)

@@ -10,6 +10,7 @@ from scipy import sparse, special
 
 from pyquant._typing import Array, Floats, Ints, Matrix, Table
 from pyquant.audit.labels import UNKNOWN, class_key, class_positions
+from pyquant.audit.patterns import distinct_values
 from pyquant.data.cells import looks_missing
 from pyquant.data.features import TableEncoder
 from pyquant.design.samples import indicator_rows
@@ -72,19 +73,20 @@ class Answers:
             [[0.0], [0.5]] if self.names_classes else [[1.0], [1.0]], len(self.known) + 1
         )
 
-    def _codes(self, X: Table) -> Ints:
-        codes, said = pd.factorize(X[self.column])
-        return np.append(class_positions(self.known, said), UNKNOWN)[codes]
+    def _codes(self, X: Table, count: int, other: int) -> Ints:
+        """Of the first `count` known answers. The rest get `other`."""
+        codes, said = distinct_values(X[self.column])
+        places = np.append(class_positions(self.known, said.tolist()), UNKNOWN)
+        return np.where((places >= 0) & (places < count), places, other).take(codes)
 
     def term_codes(self, X: Table) -> Ints:
-        return self._codes(X) % (len(self.known) + 1)
+        return self._codes(X, len(self.known), len(self.known))
 
     def terms(self, X: Table) -> Matrix:
         return indicator_rows(self.term_codes(X), len(self.known) + 1)
 
     def predicted(self, X: Table) -> Ints | None:
-        codes = self._codes(X)
-        return np.where(codes < self.n_classes, codes, UNKNOWN) if self.names_classes else None
+        return self._codes(X, self.n_classes, UNKNOWN) if self.names_classes else None
 
     def opinion(self, X: Table) -> Floats | None:
         return self.terms(X)[:, : self.n_classes].toarray() if self.names_classes else None
@@ -282,7 +284,7 @@ def named_classes(excerpt: pd.DataFrame, labelled: pd.DataFrame, shown: list[Any
     named = [label for columns in by_class.values() for label in columns.values()]
     for name in excerpt.columns.difference([c for own in by_class.values() for c in own], False):
         if not _is_measured(excerpt[name], shown) and _names_classes(excerpt[name], shown):
-            counts = labelled[name].value_counts()
+            counts = dict(zip(*_counted(labelled[name]), strict=True))
             named += [
                 answer
                 for answer in _common(excerpt[name])
@@ -334,19 +336,26 @@ def _numbers(columns: pd.DataFrame) -> Floats:
     return np.column_stack([_column(column) for _, column in columns.items()])
 
 
+def _counted(column: pd.Series) -> tuple[Array, Ints]:
+    """The values that occur, and how often."""
+    codes, values = distinct_values(column)
+    counts = np.bincount(codes[codes >= 0], minlength=len(values))
+    return np.asarray(values, dtype=object)[counts > 0], counts[counts > 0]
+
+
 def _common(column: pd.Series) -> list[Any]:
-    counts = column.value_counts()
-    common = counts.index[counts >= max(2, RARE * len(column))]
+    values, counts = _counted(column)
+    common = values[counts >= max(2, RARE * len(column))]
     return sorted((answer for answer in common if str(answer).strip()), key=str)
 
 
 def _distinct_numbers(column: pd.Series) -> Floats:
     """NaN stands for a word."""
-    return _column(pd.Series(np.asarray(column.dropna().unique()), name=column.name))
+    return _column(pd.Series(_counted(column)[0], name=column.name))
 
 
 def _names_classes(column: pd.Series, classes: Any) -> bool:
-    return bool((class_positions(classes, column.dropna().unique()) >= 0).any())
+    return bool((class_positions(classes, _counted(column)[0]) >= 0).any())
 
 
 def _is_measured(column: pd.Series, classes: Any) -> bool:
@@ -358,10 +367,9 @@ def _is_measured(column: pd.Series, classes: Any) -> bool:
         return False
     if len(values) > 10 * len(classes) + 100:
         return True
-    counts = column.value_counts()
-    counts = counts[counts > 0]
-    known = class_positions(classes, counts.index) >= 0
-    fractions = pd.to_numeric(counts.index[~known].astype(object)) % 1 > 0
+    said, counts = _counted(column)
+    known = class_positions(classes, said) >= 0
+    fractions = values[~known] % 1 > 0
     return bool(fractions.any() or (len(values) > 2 and counts[known].sum() < counts.sum() / 2))
 
 

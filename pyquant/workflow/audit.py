@@ -14,6 +14,7 @@ from pyquant.audit.chunks import audit_chunks
 from pyquant.audit.draw import CHANCE, CHOSEN, DRAWN
 from pyquant.audit.estimator import Audit
 from pyquant.audit.labels import class_positions
+from pyquant.audit.patterns import as_codes
 from pyquant.audit.result import AuditResult
 from pyquant.audit.selection import chance_of_equal_counts, equal_counts
 from pyquant.data.checks import as_seed, check_choice
@@ -77,7 +78,7 @@ class EvidenceColumns:
         if not self.scores:
             return source.select(self.inputs)
         columns = {
-            name: (source.codes if name in self.codes else source.values)(name)
+            name: as_codes(source.codes(name)) if name in self.codes else source.values(name)
             for name in self.inputs.columns
         }
         return pd.DataFrame(columns, source.frame.index, copy=False)
