@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from pyquant._typing import Array, Floats
 from pyquant.inference.intervals import critical_values
@@ -17,6 +18,10 @@ class AuditIntervals:
     errors in each direction are. This is Wilson's interval when the model is useless, and close to
     Tango's for paired proportions when it is nearly always right. It stays open where no error has
     been seen.
+
+    A count of a few errors is skewed, so that such a test rejects too often on the side where V is
+    smaller. That end is moved out by Cornish and Fisher's term, (z² − 1)/6 × |dV/dθ|, as in Gart
+    and Nam (1988).
 
     Attributes
     ----------
@@ -37,23 +42,26 @@ class AuditIntervals:
     table_steps: Floats
     df: Floats
 
-    def _variance_at(self, shares: Floats) -> Floats:
-        """For shares below and above the estimates, of shape (2, n)."""
+    def _variance_at(self, shares: Floats) -> tuple[Floats, Floats]:
+        """V and its slope, for shares below and above the estimates, of shape (2, n)."""
         gaps, (mean, square, slope, ratio) = shares - self.estimates, self.moments
         tilted = np.sqrt(np.maximum(square**2 + 2 * square * slope * gaps + (ratio * gaps) ** 2, 0))
         of_labels = self.steps * (tilted - square - gaps * (2 * mean + gaps))
         of_table = self.table_steps * gaps * (1 - shares - self.estimates)
-        return self.variances + of_labels + of_table
+        rise = (square * slope + ratio**2 * gaps) / np.maximum(tilted, 1e-12) - 2 * (mean + gaps)
+        rise = self.steps * rise + self.table_steps * (1 - 2 * shares)
+        return np.maximum(self.variances + of_labels + of_table, 0), rise
 
     def bounds(self, alpha: float) -> tuple[Floats, Floats]:
         critical = critical_values(self.df, alpha)
         inside = np.tile(self.estimates, (2, 1))
         outside = np.zeros_like(inside) + np.array([[0.0], [1.0]])
-        limits = outside
+        limits, skew = outside, max(special.ndtri(alpha / 2) ** 2 - 1, 0) / 6 * (1 - 2 * outside)
 
         def accepted(shares: Floats) -> Array:
-            near = (shares - self.estimates) ** 2 <= critical**2 * self._variance_at(shares)
-            return near | (self.df < 1)
+            variances, rise = self._variance_at(shares)
+            reach = critical * np.sqrt(variances) + np.maximum(skew * rise, 0)
+            return (abs(shares - self.estimates) <= reach) | (self.df < 1)
 
         for _ in range(44):
             middle = (inside + outside) / 2

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize
 from statsmodels.stats.proportion import proportion_confint
 
 import pyquant as pq
@@ -47,12 +48,17 @@ def test_olofssons_accuracies(areas):
     assert_allclose(areas.side_by_side()["count (map)"], PIXELS / PIXELS.sum())
 
 
-def test_with_no_model_the_interval_is_wilsons():
+def test_with_no_model_the_interval_is_wilsons_with_an_allowance_for_skew():
     table = pd.DataFrame({"gold": ["yes", "no", None], "n": [6, 44, 10**9]})
     result = pq.estimate(table, label="gold", freq_weights="n")
     assert result.params["yes"] == pytest.approx(6 / 50)
-    wilson = proportion_confint(6, 50, method="wilson")
-    assert_allclose(result.conf_int().loc["yes"], wilson, atol=0.002)
+    high = proportion_confint(6, 50, method="wilson")[1]
+    low = optimize.brentq(  # Gart and Nam's
+        lambda p: 0.12 - p - 1.96 * np.sqrt(p * (1 - p) / 50) - (1.96**2 - 1) * (1 - 2 * p) / 300,
+        0,
+        0.12,
+    )
+    assert_allclose(result.conf_int().loc["yes"], [low, high], atol=0.002)
 
 
 def test_a_model_that_has_not_erred_yet_gets_tangos_interval():
@@ -62,6 +68,30 @@ def test_a_model_that_has_not_erred_yet_gets_tangos_interval():
         pq.estimate(table, label="gold", scores="model", estimand="sample").conf_int().loc[1]
     )
     assert_allclose([0.5 - low, high - 0.5], 1.96**2 / (200 + 1.96**2), rtol=0.1)
+
+
+def test_rows_without_labels_show_which_answers_go_together():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(12, size=4000)
+    said = np.where(rng.random(4000) < 0.5, truth, rng.integers(12, size=4000))
+    # The second model is always right, in words of its own that 40 labels cannot all explain.
+    table = pd.DataFrame({"gold": truth, "first": said, "second": [f"topic {n}" for n in truth]})
+    result = pq.estimate(hide(table, 40, 0), **OPTIONS, estimand="sample")
+    assert_allclose(result.params, np.bincount(truth) / 4000, atol=0.01)
+
+
+@pytest.mark.parametrize("size", [8000, 3000], ids=["whole", "chunks"])
+def test_a_model_that_fails_in_one_group_does_no_harm_there(size):
+    table = coded(0, 8000).assign(north=np.arange(8000) % 2 == 0)
+    table["first"] = table.gold.where(table.north, table.gold.to_numpy()[::-1])
+    table = hide(table, 400, 0)
+    chunks = table if size == 8000 else (table[at : at + size] for at in range(0, 8000, size))
+    own, alone = (
+        pq.estimate(rows, label="gold", by="north", estimand="sample", **options).bse
+        for rows, options in ((chunks, {"scores": "first"}), (table[["gold", "north"]], {}))
+    )
+    assert (own[False] < 1.03 * alone[False]).all()
+    assert (own[True] < 0.5 * alone[True]).all()
 
 
 def test_a_useless_model_does_no_harm():
