@@ -13,7 +13,7 @@ from pyquant.data.tables import take_rows
 from pyquant.design.lazy import weighted_sums
 from pyquant.streaming.blocks import group_keys
 
-BLOCK = 65_536  # rows that are predicted at once, and stay in the cache
+BLOCK = 131_072  # rows that are predicted at once, and stay in the cache
 PROBE = 5000  # rows that show whether scores repeat
 STEPS = 20  # cells for the largest probability, and for each factor of e in a weight or chance
 

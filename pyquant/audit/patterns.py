@@ -11,9 +11,12 @@ TABULATED = 1_000_000  # combinations; up to so many, a table of them is quicker
 
 
 def distinct_values(column: pd.Series | Array) -> tuple[Array, Any]:
-    """Each row's position among the values, or −1 for a gap. Categories need not all occur."""
+    """Each row's position among the values, or −1 for a gap. They need not all occur."""
     if isinstance(column, pd.Series) and isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
+    whole = isinstance(column, np.ndarray) and column.dtype == np.int64 and len(column)
+    if whole and column.min() >= 0 and (highest := column.max()) < len(column):
+        return column, np.arange(highest + 1)
     return pd.factorize(column)
 
 

@@ -14,7 +14,7 @@ from pyquant.data.checks import check_choice, check_number, listing
 from pyquant.results.result import Result
 from pyquant.results.summary import Summary
 
-MOST_CLASSES_SHOWN = 30  # of recall and precision, in the summary
+MOST_CLASSES_SHOWN = 50  # with their recall and precision, in the summary
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -176,8 +176,8 @@ def _accuracy_lines(frame: pd.DataFrame, best: str) -> list[str]:
     lines = [f"Accuracy in the whole table: {listed(frame[frame.measure == 'accuracy'], 'model')}."]
     if frame.model.nunique() > 1:
         lines.append(f"model_count is that of {best}, the most accurate.")
-    for measure in ("recall", "precision"):
-        rows = frame[(frame.model == best) & (frame.measure == measure)]
-        if 0 < len(rows) <= MOST_CLASSES_SHOWN:
-            lines.append(f"{measure.capitalize()} of {best}: {listed(rows, 'class')}.")
+    classes = frame[frame.model == best].groupby("class", sort=False)
+    if 0 < len(classes) <= MOST_CLASSES_SHOWN:
+        lines.append(f"How {best} does in each class:")
+        lines += [f"- {name}: {listed(rows, 'measure')}" for name, rows in classes]
     return lines

@@ -67,6 +67,8 @@ def run(options: argparse.Namespace) -> None:
     write_table(pd.concat([chosen, sheet[~sheet[CHOSEN]]]), options)
     print(
         f"pyquant: fill in {options.label!r} for the first {sheet[CHOSEN].sum():,} of "
-        f"{len(sheet):,} rows.",
+        f"{len(sheet):,} rows."
+        + " Hide the models' columns from the labellers."
+        * bool(options.scores),
         file=sys.stderr,
     )

@@ -1,8 +1,10 @@
 """One table, whose label column is filled in for a drawn few: from its columns to an audit."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,6 +35,7 @@ from pyquant.workflow.training import TrainingColumns, read_features
 
 MANY_ROWS = 200_000  # from here on, a table in memory is summed as chunks are, which is quicker
 MANY_CODES = 100
+MODEST_BYTES = 150_000_000
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,10 @@ def audit_table(table: TargetTable, columns: TrainingColumns, random_state: Any 
     if table.columns.labels not in (None, columns.label):
         raise ValueError("With one table, its labels are in the column that label names.")
     roles = replace(table.columns, labels=columns.label)
-    table = replace(table, columns=roles, expected=tuple(columns.names()))
+    summed, stream = table.stream is None, table.stream
+    if summed and _is_modest(table.table):
+        stream = False
+    table = replace(table, columns=roles, expected=tuple(columns.names()), stream=stream)
     chunks = table.table if is_chunked(table.table) else None
     if chunks is not None:
         chunks, first = _with_first(chunks)
@@ -140,16 +146,8 @@ def audit_table(table: TargetTable, columns: TrainingColumns, random_state: Any 
         return audit_chunks(table._pieces(evidence.read), {}, _read_piece, setup)
     source, given = table._whole
     X, given = evidence.read(source), dict(given)
-    plain = given.keys() <= {
-        "by",
-        "labels",
-        "weights",
-        "freq_weights",
-        "strata",
-        "clusters",
-        *DRAWN,
-    }
-    if len(X) >= MANY_ROWS and table.stream is None and plain:
+    plain = given.get("design") is None
+    if len(X) >= MANY_ROWS and summed and plain:
         return audit_chunks(X, given, lambda X, given: (X, source.frame, given), setup)
     drawn = {role: given.pop(role, None) for role in DRAWN}
     labels = given.pop("labels")
@@ -161,6 +159,15 @@ def audit_table(table: TargetTable, columns: TrainingColumns, random_state: Any 
         source.frame,
         **drawn,
     )
+
+
+def _is_modest(table: Any) -> bool:
+    """Whether it is an uncompressed text file that is best read whole, which is twice as quick."""
+    if not isinstance(table, str | os.PathLike):
+        return False
+    file = Path(table).expanduser()
+    plain = file.suffix.lower() in (".csv", ".tsv", ".txt")
+    return plain and file.is_file() and file.stat().st_size < MODEST_BYTES
 
 
 def estimate_audit(
