@@ -12,7 +12,7 @@ from common import in_new_process, peak_megabytes
 
 import pyquant as pq
 
-BASE = {"rows": 100_000, "k": 10, "replicates": None}
+BASE = {"rows": 100_000, "k": 10, "replicates": None, "groups": None}
 
 
 def posteriors(seed: int, n_rows: int, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,19 +27,22 @@ def posteriors(seed: int, n_rows: int, shares: np.ndarray) -> tuple[np.ndarray, 
     return scores, labels
 
 
-def measure(name: str, rows: int, k: int, replicates: int | None) -> tuple[float, ...]:
-    """Seconds, the rise of the peak and the peak in MB, and the intervals' coverage."""
+def measure(
+    name: str, rows: int, k: int, replicates: int | None, groups: int | None
+) -> tuple[float, ...]:
+    """CPU seconds, the rise of the peak and the peak in MB, and the intervals' coverage."""
     warnings.simplefilter("ignore")
     truth, method = np.random.default_rng(0).dirichlet(np.full(k, 2)), getattr(pq, name)
     options = {"cov_type": "bootstrap", "replicates": replicates} if replicates else {}
+    options |= {"by": np.arange(rows) % groups} if groups else {}
     warm = posteriors(0, 200, np.full(2, 0.5))
     method("precomputed").fit(*warm).quantify(warm[0])
     training = posteriors(1, max(5000, 50 * k), np.full(k, 1 / k))
     target, before = posteriors(2, rows, truth)[0], peak_megabytes()
-    start = time.perf_counter()
+    start = time.process_time()
     result = method("precomputed").fit(*training).quantify(target, **options)
-    low, high = result.conf_int().to_numpy().T
-    seconds, held = time.perf_counter() - start, np.mean((low <= truth) & (truth <= high))
+    low, high = result.conf_int().to_numpy().T.reshape(2, -1, k)
+    seconds, held = time.process_time() - start, np.mean((low <= truth) & (truth <= high))
     return seconds, peak_megabytes() - before, peak_megabytes(), held
 
 
@@ -48,10 +51,12 @@ def main() -> None:
         "100,000 rows, 10 classes": {},
         "1,000,000 rows": {"rows": 1_000_000},
         "100 classes": {"k": 100},
+        "100 groups": {"groups": 100},
+        "1,000 groups": {"groups": 1000},
         "10,000 rows, 1,000 resamples": {"rows": 10_000, "replicates": 1000},
         "10,000 resamples": {"rows": 10_000, "replicates": 10_000},
     }
-    names = ("PACC", "EMQ", "DMy", "KDEyML")
+    names = ("PACC", "EMQ", "Auto", "DMy", "KDEyML")
     print(f"| Case | {' | '.join(names)} |\n|---|{'---|' * len(names)}")
     for title, change in cases.items():
         found = [in_new_process(measure, name, **BASE | change) for name in names]
