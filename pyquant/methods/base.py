@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
 
@@ -29,15 +29,12 @@ from pyquant.engine.fitted import Fitted, inputs_for
 from pyquant.equation import FEATURE_SOURCES, Equation, solve_in_batches
 from pyquant.errors import keep_warnings, mute_warnings, warn
 from pyquant.groups.audits import audit_options
-from pyquant.groups.fit import TestedRows
-from pyquant.groups.label_shift import Groups, with_folds
-from pyquant.groups.pooling import check_poolable
+from pyquant.groups.label_shift import with_folds
 from pyquant.inference.delta import allow_for_bias
-from pyquant.inference.request import Refitting, Request, Uncertainty
-from pyquant.inference.safeguards import safeguard
-from pyquant.inference.strategies import Allowance, infer
-from pyquant.inference.totals import estimated_sizes
+from pyquant.inference.request import Request, Uncertainty
+from pyquant.inference.strategies import Allowance
 from pyquant.limits import MAX_REPLICATES
+from pyquant.methods.label_shift import Options, quantify_under_shift
 from pyquant.methods.posteriors import adjust_rows, probability_scorer
 from pyquant.results.result import Result
 from pyquant.scores.identification import (
@@ -269,56 +266,8 @@ class Quantifier(Estimator, Equation):
         if has_labels(drawn):
             _, report = audit_options({"pool": pool, "common_rates": common_rates})
             return quantify_with_labels(self, X, columns | drawn, estimand, report)
-        with keep_warnings() as raised:
-            model = self if is_chunked(X) else self.suited_to(X := as_table(X))
-            fitted = model.fitted_
-            if is_chunked(X):
-                request, tested = request_from_chunks(
-                    fitted, X, columns, estimand, cov_type, replicates, True
-                )
-                scores = None
-            else:
-                X, target = Target.build(X, **columns).without(X, fitted.blank(X))
-                target.check_size(len(self.classes_))
-                scores = fitted.scores(X)
-                request = fitted.request(model.embed(scores), target, estimand, replicates)
-                tested = (X, scores, target.design)
-            estimates, solved_by = model.reported(request)
-            request = replace(request, estimates=estimates)
-            index = request.target.index(self.classes_)
-            if cov_type == "refit" and fitted.training_rows is not None:
-                again = partial(_fit_again, clone(model), X)
-                request = replace(request, refitting=Refitting(fitted.training_rows, again))
-            assert tested is not None
-            if pool:
-                check_poolable(request.target.keys)
-            if request.target.keys is None:
-                uncertainty = infer(request, cov_type, model.allowances(X))
-                uncertainty = safeguard(request, uncertainty, fitted.unrecognised)
-                diagnostics = fitted.diagnose(*tested[:3]) if diagnose else None
-            else:
-                rows = TestedRows.of(request.target, *tested)
-                groups = Groups(fitted, request, scores, rows, common_rates)
-                request, uncertainty, cov_type = groups.estimate(
-                    cov_type, model.allowances(X), pool
-                )
-                diagnostics = groups.diagnose() if diagnose else None
-            sizes = None if design is None else estimated_sizes(request)
-        return Result(
-            index,
-            request.estimates.ravel(),
-            uncertainty,
-            type(self).__name__,
-            cov_type,
-            estimand,
-            request.target.design.observed,
-            len(request.training),
-            (*model.notes(), *solved_by),
-            (*self.warnings_, *raised),
-            diagnostics=diagnostics,
-            training_shares=fitted.training_shares if self.traits.adjusted else None,
-            sizes=sizes,
-        )
+        options = Options(estimand, cov_type, replicates, pool, common_rates, diagnose)
+        return quantify_under_shift(self, X, columns, options)
 
     @available_if(lambda self: not self.__sklearn_is_fitted__() or self.has_probabilities())
     def adjusted_posteriors(
@@ -547,15 +496,6 @@ class ClassifierQuantifier(Quantifier):
     _: KW_ONLY
     cv: Any = 5
     score_type: str | None = None
-
-
-def _fit_again(template: Quantifier, X: Table, data: Labelled) -> tuple[Quantifier, Matrix]:
-    model = clone(template)
-    classifier = getattr(model, "classifier", None)
-    calibrated = classifier is None or hasattr(classifier, "predict_proba")
-    if calibrated and isinstance(getattr(model, "cv", None), int) and not model.needs_validation():
-        model.cv = None  # the folds would serve only a standard error that nobody asks for
-    return model.fit_labelled(data), model.fitted_.rows(X)
 
 
 def _bias_by_folds(
