@@ -160,18 +160,17 @@ def _trust(moves: Floats, truth: Floats, draw: Draw) -> float:
 
 
 def _stretches(moves: Floats, truth: Floats, groups: Ints, draw: Draw) -> Floats:
-    """How far each group's slope is from the others', shrunk by DerSimonian and Laird's rule."""
+    """Each group's slope less 1, shrunk by empirical Bayes: all 0 unless the groups differ."""
     gaps, noise = _slopes(moves, truth, groups, draw)
     units = np.bincount(groups, draw.counts[draw.rows])
     if draw.clusters is not None:
         units = np.bincount(np.unique(draw.units * len(units) + groups) % len(units))
-    weights = (units >= GROUP_UNITS) * (noise > 1e-12) / np.maximum(noise, 0.1 / (units + 1))
-    if (count := np.count_nonzero(weights)) < 2:
+    used = units >= GROUP_UNITS
+    used &= np.bincount(groups, (moves**2).sum(axis=1)) > 1e-6 * (moves**2).sum()
+    if used.sum() < 2:
         return np.zeros(len(gaps))
-    weights, total = weights / weights.sum(), weights.sum()
-    gaps = gaps - weights @ gaps
-    between = max(weights @ gaps**2 - (count - 1) / total, 0) / (1 - weights @ weights)
-    return ((weights > 0) * gaps * between / (between + noise)).clip(-1, 1)
+    between = max(gaps[used].var(ddof=1) - noise[used].mean(), 0)
+    return (used * gaps * between / (between + noise)).clip(-1, 2)
 
 
 def _probabilities(

@@ -91,7 +91,7 @@ def test_a_model_that_fails_in_one_group_does_no_harm_there(size):
         for rows, options in ((chunks, {"scores": "first"}), (table[["gold", "north"]], {}))
     )
     assert (own[False] < 1.03 * alone[False]).all()
-    assert (own[True] < 0.5 * alone[True]).all()
+    assert (own[True] < 0.25 * alone[True]).all()
 
 
 def test_a_useless_model_does_no_harm():
