@@ -84,8 +84,17 @@ class Covariance:
 
     def blocks(self, size: int) -> Floats:
         """Those on the diagonal, of shape (groups, size, size)."""
-        starts = range(0, self.local.shape[0], size)
-        return np.array([self.dense(slice(first, first + size)) for first in starts])
+        local, places = self.local.tocoo(), np.arange(size)
+        found = np.zeros((local.shape[0] // size, size, size))
+        own = local.row // size == local.col // size
+        rows, columns = local.row[own], local.col[own]
+        np.add.at(found, (rows // size, rows % size, columns % size), local.data[own])
+        for sign, factor in zip(self.signs, self.factors, strict=True):
+            for number, block in enumerate(found):
+                part = factor[number * size : (number + 1) * size]
+                block += sign * (part @ part.T)
+        found[:, places, places] = np.maximum(found[:, places, places], 0)
+        return found
 
     def dense(self, rows: slice = slice(None)) -> Floats:
         matrix = self.local[rows, rows].toarray()

@@ -9,7 +9,7 @@ from pyquant._typing import Floats, Ints, Matrix
 from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
 from pyquant.design.labelled import Labelled
-from pyquant.design.lazy import blocks, by_rows
+from pyquant.design.lazy import blocks
 from pyquant.design.surveys import pooled_df
 from pyquant.inference import curves
 from pyquant.inference.finite import census_blocks, mean_fractions, misclassification
@@ -17,10 +17,10 @@ from pyquant.inference.intervals import ScoreIntervals, SpanningIntervals
 from pyquant.inference.linearisation import Linearisation, linearise
 from pyquant.inference.request import Request, TargetSpread, Uncertainty
 from pyquant.inference.safeguards import narrowed
+from pyquant.inference.training_error import training_covariance
 from pyquant.matching.simplex import project
 
 FEW_ROWS = 30  # below this the target's own spread is too unreliable to use
-MIXED_CLASSES = 20  # with more, an exact factor of k² columns is too wide to keep
 
 
 def delta_method(request: Request, groups: list[Linearisation] | None = None) -> Uncertainty:
@@ -30,9 +30,9 @@ def delta_method(request: Request, groups: list[Linearisation] | None = None) ->
     shape = request.estimates.shape
     training_variance = from_training.diagonal().reshape(shape)
     target_variance = from_target.diagonal().reshape(shape)
-    parts, k, total = [], shape[1], from_training + from_target
-    for g, group in enumerate(groups):
-        joint = total.dense(slice(g * k, (g + 1) * k)) if k > 2 else None
+    parts, k = [], shape[1]
+    joints = (from_training + from_target).blocks(k) if k > 2 else [None] * len(groups)
+    for g, (group, joint) in enumerate(zip(groups, joints, strict=True)):
         training = _training_part(request, g, group, training_variance[g], joint)
         target = _target_part(request, g, group, target_variance[g], independent[g], joint)
         variances = np.array(
@@ -70,27 +70,6 @@ def target_source(request: Request) -> str:
     if request.estimand == "sample":
         return "misclassification among the target rows, taken as independent given the class"
     return "the sampling of the target rows"
-
-
-def training_covariance(
-    training: Labelled, groups: list[Linearisation], shares: Floats
-) -> Covariance:
-    """Of Σ_j p_j × (class j's mean of z), jointly for all groups, which share these rows."""
-    class_totals = np.bincount(training.labels, training.design.weights)
-    k, residuals = training.n_classes, groups[0].training_residuals
-    shared = all(group.training_residuals is residuals for group in groups)
-    # Each group's error is then a mixture of those of k pure samples.
-    by_mixing = shared and k < min(len(groups), MIXED_CLASSES)
-    solved, at = (groups[:k], np.eye(k)) if by_mixing else (groups, shares)
-
-    def influence(rows: slice) -> Floats:
-        labels = training.labels[rows, None]
-        pairs = zip(solved, at / class_totals, strict=True)
-        return np.hstack([group.training_residuals[rows] * own[labels] for group, own in pairs])
-
-    values = by_rows(influence, (len(training), at.size))
-    design = training.design.stratified_by(training.labels)
-    return design.covariance(values).mixed(shares) if by_mixing else design.covariance(values, k)
 
 
 def design_effects(request: Request) -> Floats:

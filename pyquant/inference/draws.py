@@ -8,11 +8,12 @@ from pyquant._typing import Floats, Matrix
 from pyquant.design.base import Design
 from pyquant.design.covariance import Covariance
 from pyquant.inference.chains import Mixing
-from pyquant.inference.delta import target_source, training_covariance
+from pyquant.inference.delta import target_source
 from pyquant.inference.intervals import PosteriorIntervals
 from pyquant.inference.linearisation import linearise
 from pyquant.inference.posterior import CredibleIntervals
 from pyquant.inference.request import Request, Uncertainty
+from pyquant.inference.training_error import training_covariance
 from pyquant.matching.simplex import project
 from pyquant.wording import option
 

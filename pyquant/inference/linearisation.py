@@ -1,14 +1,15 @@
 """A method's moments, rescaled so that their mean over any sample estimates its shares."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from pyquant._typing import Floats, Matrix
 from pyquant.design.base import Design
 from pyquant.design.labelled import Labelled
-from pyquant.design.lazy import blocks, by_rows, weighted_sums
+from pyquant.design.lazy import LARGEST_KEPT, LazyRows, blocks, by_rows, weighted_sums
 from pyquant.equation import Moments
 from pyquant.inference.request import Request
 
@@ -47,7 +48,7 @@ class _Rescaling:
     """The part of a linearisation that rests on the validation rows' `moments` alone."""
 
     moments: Matrix
-    origin: Floats
+    class_means: Floats
     inverse: Floats | None
     residuals: Matrix
     spread: Floats
@@ -70,13 +71,14 @@ class _Rescaling:
         sizes = training.class_sizes
         spread = weighted_sums(squares, labels, weights, k)
         spread *= (sizes / np.maximum(sizes - 1, 0.5))[:, None]
-        return cls(moments, origin, inverse, residuals, spread, slack)
+        return cls(moments, class_means, inverse, residuals, spread, slack)
 
     def apply(self, moments: Matrix, design: Design) -> Linearisation:
         k, inverse = len(self.slack), self.inverse
         totals = [design.weights[rows] @ own for rows, own in blocks(moments)]
         mean = np.sum(totals, axis=0) / design.weights.sum()
-        centre = mean if inverse is None else 1 / k + (mean - self.origin) @ inverse
+        origin = self.class_means.mean(axis=0)
+        centre = mean if inverse is None else 1 / k + (mean - origin) @ inverse
         residuals = by_rows(lambda rows: _times(moments[rows] - mean, inverse), (len(design), k))
         return Linearisation(centre, residuals, self.residuals, self.spread, self.slack)
 
@@ -94,12 +96,22 @@ def can_linearise(request: Request) -> bool:
 
 def linearise(request: Request) -> list[Linearisation]:
     """One for each group. Where the moments do not depend on the shares, groups share a part."""
-    groups, rescaling = [], None
-    for rows, design, shares in request.groups():
-        moments = request.equation.moments(rows, design, shares)
+    groups: list[Linearisation] = []
+    rescaling, training = None, request.training
+    shape = (len(training), training.n_classes)
+
+    def again(own: tuple[Any, ...], means: Floats, inverse: Floats | None, rows: slice) -> Floats:
+        moments = request.equation.moments(*own).training
+        return _times(moments[rows] - means[training.labels[rows]], inverse)
+
+    for own in request.groups():
+        moments = request.equation.moments(*own)
         if rescaling is None or not _same(moments.training, rescaling.moments):
-            rescaling = _Rescaling.of(moments.training, request.training, request.adjusted)
-        groups.append(rescaling.apply(moments.target, design))
+            rescaling = _Rescaling.of(moments.training, training, request.adjusted)
+            if len(groups) * shape[0] * shape[1] > LARGEST_KEPT:
+                compute = partial(again, own, rescaling.class_means, rescaling.inverse)
+                rescaling = replace(rescaling, residuals=LazyRows(compute, shape))
+        groups.append(rescaling.apply(moments.target, own[1]))
     return groups
 
 
