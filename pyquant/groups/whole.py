@@ -27,6 +27,7 @@ class WholeTarget:
     recentring: Floats
     covariance: Floats
     notes: tuple[str, ...]
+    sources: tuple[str, ...]
 
     @classmethod
     def of(cls, request: Request, allowances: list[Allowance]) -> Self:
@@ -45,7 +46,8 @@ class WholeTarget:
         covariance += shortfall * (np.eye(len(values)) - 1 / len(values)) / (1 - 1 / len(values))
         pull = estimates[0] - linear.centre
         recentring = (after - before).mean(axis=0) + linear.centre.clip(0, 1) - linear.centre
-        return cls(pull, recentring, covariance, allowed.notes)
+        added = tuple(source for source in allowed.sources if source not in plain.sources)
+        return cls(pull, recentring, covariance, allowed.notes, added)
 
     def applied(self, request: Request, corrected: Corrected) -> Corrected:
         count, base = request.target.n_groups, corrected.uncertainty
@@ -67,5 +69,6 @@ class WholeTarget:
             training_variance=base.training_variance + variances,
             intervals=intervals,
             centres=estimates.ravel(),
+            sources=(*base.sources, *self.sources),
         )
         return replace(corrected, estimates=estimates, centres=centres, uncertainty=uncertainty)

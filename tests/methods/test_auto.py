@@ -331,3 +331,9 @@ def test_at_a_new_site_a_small_shares_interval_leans_down():
     centres = site_model.angles(result.conf_int().to_numpy()).mean(axis=1)
     assert "as for a new site" in notes(result)
     assert centres[0] < site_model.angles(result.params[0]) - 0.002
+
+
+def test_groups_with_their_own_rates_say_that_they_allow_for_a_new_site():
+    sex = {"sex": np.arange(900) % 2}
+    model = pq.Auto(LogisticRegression()).fit(*site(0, 900, EVEN), by=sex)
+    assert "how a new site can differ" in notes(model.quantify(site(1, 900, EVEN, 0.3)[0], by=sex))
