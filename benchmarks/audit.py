@@ -2,6 +2,7 @@
 
 intervals   coverage and width beside the labels alone and ppi_py, on the real `gold_*` tables
 choice      the labels that `choose_rows` saves
+refusals    how often random draws, and runs of rows, are refused
 speed       a million rows, as a ratio to reading them with pandas
 
 It needs `pip install ppi-python`. `--repeats N` sets the number of draws.
@@ -87,47 +88,89 @@ def _unexplained(truth: np.ndarray, said: np.ndarray) -> float:
     return float((truth - weights * said).var(axis=0).sum())
 
 
+def _plain(table: pd.DataFrame) -> tuple[Target, Setup]:
+    return Target.build(table), Setup()
+
+
 def choice(repeats: int, budget: int = 300) -> None:
     """Every true label is known here, so a draw's variance is a sum and needs no simulation."""
-    print("| Table | At once | After 100 at random | With groups |\n|---|---:|---:|---:|")
+    print("| Table | At once | After 100 at random | At best | With groups |")
+    print("|---|---:|---:|---:|---:|")
     for name, table, scores, by in tables():
         n, found = len(table), []
+        # At best, a row's doubt is known from every other row's label.
+        taught = build_audit(table[scores], table.label[1:].reindex(table.index), *_plain(table))
+        doubts = np.sqrt((taught.predictions * (1 - taught.predictions)).sum(axis=1))
+        best = table.assign(chance=budget * doubts / doubts.sum())
         for seed in range(max(repeats // 40, 1)):
             order = np.random.default_rng(seed).permutation(n)
             labels, X = table.label.where(order < budget), table[scores]
-            audit = build_audit(X, labels, Target.build(X), Setup())
+            audit = build_audit(X, labels, *_plain(table))
             errors = ((indicators(table.label, audit.classes) - audit.predictions) ** 2).sum(axis=1)
             pilot = table.assign(label=table.label.where(order < 100))
             sizes = table.groupby(by).label.transform("size").to_numpy()
             draws = [
                 (pq.choose_rows(X, budget, scores=scores), errors),
                 (pq.choose_rows(pilot, budget - 100, scores=scores, label="label"), errors),
+                (best, errors),
                 (pq.choose_rows(table, budget, scores=scores, by=by), errors / sizes**2),
             ]
             found.append([n * own.sum() / (own / sheet.chance).sum() for sheet, own in draws])
         print(f"| {name} | {' | '.join(f'{n:.0f}' for n in np.mean(found, axis=0))} |", flush=True)
 
 
+def refusals(repeats: int, n: int = 200) -> None:
+    """The tables are in the order in which they were published."""
+    kinds = ["At random", "First rows, shuffled", "Moved to the top", "Moved, no other column"]
+    print(f"| Table | {' | '.join(kinds)} | A run of rows |\n|---|{'---:|' * 5}")
+    for name, table, scores, _ in tables():
+        found, size = [], len(table)
+        for seed in range(repeats):
+            rng, top = np.random.default_rng(seed), np.arange(size) < n
+            drawn, run = rng.permutation(top), np.roll(top, rng.integers(size - n))
+            moved = pd.concat([table[drawn], table[~drawn]])
+            draws = [
+                (table, drawn),
+                (table.sample(frac=1, random_state=rng), top),
+                (moved, top),
+                (moved[["label", *scores]], top),
+                (table, run),
+            ]
+            found.append([_is_refused(rows, known, scores) for rows, known in draws])
+        print(f"| {name} | {' | '.join(map(str, np.sum(found, axis=0)))} |", flush=True)
+
+
+def _is_refused(table: pd.DataFrame, known: np.ndarray, scores: list[str]) -> bool:
+    try:
+        pq.estimate(table.assign(label=table.label.where(known)), label="label", scores=scores)
+    except ValueError:
+        return True
+    return False
+
+
 def speed(_: int) -> None:
-    print(
-        "| Table | Columns | pandas reads (s) | `estimate` (s) | Ratio |\n|---|---:|---:|---:|---:|"
-    )
+    print("| Table | Columns | pandas reads (s) | From the file | From a frame |")
+    print("|---|---:|---:|---:|---:|")
     for name, whole, scores, _by in list(tables())[:3]:
         table = whole.sample(1_000_000, replace=True, random_state=0, ignore_index=True)
         table["label"] = table.label.where(table.index % 1000 == 0)
         for columns in (list(table), ["label", *scores[:3]]):
             with tempfile.TemporaryDirectory() as folder:
                 table[columns].to_csv(path := Path(folder, "coded.csv"), index=False)
-                own = partial(pq.estimate, path, label="label", scores=scores[:3])
-                pandas, ours = cpu_times([partial(pd.read_csv, path), own], 2)
-            print(f"| {name} | {len(columns)} | {pandas:.2f} | {ours:.2f} | {ours / pandas:.1f} |")
+                own = [
+                    partial(pq.estimate, rows, label="label", scores=scores[:3])
+                    for rows in (path, pd.read_csv(path))
+                ]
+                pandas, *ours = cpu_times([partial(pd.read_csv, path), *own], 5)
+            ratios = " | ".join(f"{time / pandas:.1f}" for time in ours)
+            print(f"| {name} | {len(columns)} | {pandas:.2f} | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["intervals", "choice", "speed"])
+    parser.add_argument("parts", nargs="*", default=["intervals", "choice", "refusals", "speed"])
     parser.add_argument("--repeats", type=int, default=200)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for part in options.parts:
-        {"intervals": intervals, "choice": choice, "speed": speed}[part](options.repeats)
+        {own.__name__: own for own in (intervals, choice, refusals, speed)}[part](options.repeats)

@@ -23,7 +23,9 @@ from pyquant.design.lazy import weighted_sums
 from pyquant.design.target import Target
 from pyquant.errors import DataWarning, warn
 
-DISTRUST = 0.6  # votes for the overall shares, beside one for each model
+# Votes for the overall shares, beside one for each model. They grow with the number of models,
+# which often agree in their mistakes.
+DISTRUST, EACH_MODEL = 0.4, 0.2
 EVEN = 0.15  # the part of every row's variance that is taken to be the mean, lest doubt mislead
 
 
@@ -64,9 +66,10 @@ class Allocation:
                 "rows are doubtful until some have labels.",
                 DataWarning,
             )
-        sums = sum((own for own in found.values() if own is not None), np.zeros((n, len(classes))))
+        opinions = [own for own in found.values() if own is not None]
+        sums = sum(opinions, np.zeros((n, len(classes))))
         overall = weights @ sums + 1e-9
-        sums += DISTRUST * overall / overall.sum()
+        sums += (DISTRUST + EACH_MODEL * len(opinions)) * overall / overall.sum()
         p = sums / sums.sum(axis=1, keepdims=True)
         shares = weighted_sums(p, target.codes, weights, target.n_groups)
         shares /= shares.sum(axis=1, keepdims=True)

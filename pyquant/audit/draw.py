@@ -10,6 +10,7 @@ from scipy import special
 
 from pyquant._typing import Array, Floats, Ints
 from pyquant.audit.labels import class_key, per_row
+from pyquant.audit.patterns import distinct_rows
 from pyquant.data.checks import as_column, listing, refuse_rows
 from pyquant.design.base import Design
 from pyquant.design.stratified import StratifiedDesign
@@ -18,7 +19,10 @@ from pyquant.errors import AssumptionWarning, warn
 from pyquant.wording import option
 
 DRAWN = ("label_strata", "label_clusters", "label_probability")
-ONLY_CHOSEN = "If these are only the chosen rows, add the others, with their labels empty."
+ONLY_CHOSEN = (
+    "If these are only the chosen rows, add the others, with their labels empty. If some value "
+    "marks the rows with no label, empty those cells."
+)
 CHOSEN, CHANCE = "chosen", "chance"  # the columns that `choose_rows` adds
 
 
@@ -36,6 +40,8 @@ class Draw:
         Observations in each row.
     strata, clusters : (rows,) or None
         Codes from 0.
+    cells : (rows,)
+        Codes of the groups, strata or both, within which labels stand for the other rows.
     equal : bool
         Whether single rows were drawn, with the same chance throughout a stratum or group.
     description : str
@@ -47,6 +53,7 @@ class Draw:
     counts: Floats
     strata: Ints | None
     clusters: Ints | None
+    cells: Ints
     equal: bool
     description: str
 
@@ -84,6 +91,8 @@ class Draw:
         equal = clusters is None and label_probability is None
         plain = equal and strata is None
         cells = target.codes if plain else np.zeros(n, dtype=np.int64) if strata is None else strata
+        if equal and strata is not None and target.n_groups > 1:
+            cells = _cells_of_groups(strata, target.codes, known, counts)
         rest, stood_for = (
             np.bincount(cells, counts * ~known),
             np.bincount(cells, counts * known * odds),
@@ -99,10 +108,11 @@ class Draw:
         ways = [
             "with known chances" if label_probability is not None else "at random",
             *(["in whole clusters"] if clusters is not None else []),
-            *([f"within {len(rest):,} strata"] if strata is not None else []),
+            *([f"within {len(names):,} strata"] if names is not None else []),
         ]
         odds *= scales[cells]
-        return cls(np.flatnonzero(known), odds, counts, strata, clusters, equal, " ".join(ways))
+        rows = np.flatnonzero(known)
+        return cls(rows, odds, counts, strata, clusters, cells, equal, " ".join(ways))
 
     def poststratified(self, cells: Ints, rest: Floats, weights: Floats) -> Self:
         """With each cell's labels standing for the weight `rest` of its other rows.
@@ -142,6 +152,17 @@ def follow_each_other(places: Ints, chances: Floats) -> bool:
     """Whether far more of these rows are neighbours than their chances would make so."""
     pairs = int((np.diff(places) == 1).sum())
     return pairs > 0 and bool(special.bdtrc(pairs - 1, len(places), chances.mean()) < 1e-6)
+
+
+def _cells_of_groups(strata: Ints, groups: Ints, known: Array, counts: Floats) -> Ints:
+    """The strata within each group, if groups were drawn at rates of their own. Else the strata."""
+    cells, first = distinct_rows([strata, groups], len(strata))
+    sizes, drawn = np.bincount(cells, counts), np.bincount(cells, counts * known)
+    own, df = strata[first], len(first) - strata.max() - 1
+    rates = (np.bincount(own, drawn) / np.maximum(np.bincount(own, sizes), 1))[own]
+    pearson = ((drawn - rates * sizes) ** 2 / np.maximum(sizes * rates * (1 - rates), 1e-9)).sum()
+    differ = df > 0 and special.chdtrc(df, pearson) < 0.05
+    return cells if differ and drawn[sizes > 0].all() else strata
 
 
 def _cross(clusters: Ints, strata: Ints) -> bool:

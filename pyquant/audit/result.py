@@ -21,10 +21,33 @@ MOST_CLASSES_SHOWN = 50  # with their recall and precision, in the summary
 class AuditResult(Result):
     """Class shares from a model's outputs on every row and true labels on a drawn few.
 
+    `estimate` returns it for one table, and `quantify` when it is given `labels`. It has all that a
+    `Result` has.
+
     Attributes
     ----------
     effective_labels : float
         How many labels, drawn in the same way, would be as precise with no model.
+
+    References
+    ----------
+    Särndal, Swensson and Wretman (1992), *Model Assisted Survey Sampling*, Springer.
+
+    Angelopoulos, Duchi and Zrnic (2023), PPI++: efficient prediction-powered inference.
+
+    Olofsson et al. (2014), Good practices for estimating area and assessing accuracy of land
+    change, *Remote Sensing of Environment* 148.
+
+    Examples
+    --------
+    >>> import pyquant as pq
+    >>> deaths = pq.epi.simulate_deaths(2000, "community")
+    >>> deaths["gold"] = deaths["cause"].sample(300, random_state=0)
+    >>> result = pq.estimate(deaths, label="gold", scores="assigned")
+    >>> result.side_by_side().loc["Malaria"].round(2).to_dict()
+    {'count (assigned)': 0.12, 'labels_alone': 0.17, 'estimate': 0.17}
+    >>> result.accuracy().measure.unique().tolist()
+    ['accuracy', 'recall', 'precision']
     """
 
     effective_labels: float

@@ -61,7 +61,7 @@ def check_draw(X: Table, evidence: Evidence, excerpt: Ints, target: Target, draw
     counts = np.where(
         known, draw.counts[rows], np.bincount(rows.searchsorted(excerpt), None, len(rows))
     )
-    cells = (target.codes if draw.strata is None else draw.strata)[rows]
+    cells = draw.cells[rows]
     weights = np.log((target.design.weights[rows] + 1e-300) / np.maximum(draw.counts[rows], 1))
     found = ["their weights"] * (odd_term(weights.round(9)[:, None], known, cells, counts) == 0)
     some = take_rows(X, rows)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from pyquant.audit.selection import chance_of_equal_counts, equal_counts
 from pyquant.data.checks import as_seed, check_choice
 from pyquant.data.inputs import Inputs, holds_text
 from pyquant.data.notation import read_numbers
+from pyquant.data.options import FileOptions
 from pyquant.data.record_columns import without_record_columns
 from pyquant.data.spelling import as_names
 from pyquant.data.tables import is_chunked
@@ -182,6 +183,8 @@ def estimate_audit(
     check_choice("estimand", inference["estimand"], ("population", "sample"))
     others = {"method": method, **options, **inference}
     for name in others.keys() - {"estimand", "random_state"}:
+        if name in {field.name for field in fields(FileOptions)}:
+            raise ValueError(f"{name} says how a file is read. Pass {option(name, others[name])}.")
         if others[name] is not None:
             raise ValueError(
                 f"{option(name, others[name])} applies only with a separate training table. With "

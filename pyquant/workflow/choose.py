@@ -12,6 +12,7 @@ from pyquant.audit.draw import CHANCE, CHOSEN
 from pyquant.audit.labels import partial_labels
 from pyquant.data.checks import as_seed, check_choice, check_count, check_number, generator, listing
 from pyquant.data.spelling import as_names
+from pyquant.data.tables import is_chunked
 from pyquant.design.target import Target
 from pyquant.errors import DataWarning, warn
 from pyquant.io.sources import Names, Source
@@ -109,6 +110,11 @@ def choose_in(
     alpha = check_number("alpha", alpha, 0, 1, strict=True)
     if (n is None) == (width is None):
         raise ValueError("Give either the number of rows to choose or a width, and not both.")
+    if is_chunked(table.table):
+        raise ValueError(
+            "Rows are chosen from a table in memory. Load the columns of the models, the groups "
+            "and an ID, and join the result back by that ID."
+        )
     table = replace(table, expected=tuple(as_names(scores)))
     source, roles = table._whole
     known = np.zeros(len(source.frame), dtype=bool)

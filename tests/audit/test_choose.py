@@ -120,6 +120,7 @@ def test_a_sheet_from_the_command_line_is_read_back(tmp_path, capsys, ending):
     ("table", "options", "message"),
     [
         (TABLE, {}, "either the number"),
+        (iter([TABLE]), {"n": 5}, "table in memory"),
         (TABLE, {"n": 5000}, "from 1 to 4,000"),
         (TABLE, {"width": 0.01}, "Even with every row"),
         (TABLE.assign(chance=1), {"n": 5}, "'chance' already"),

@@ -66,6 +66,17 @@ def test_selection_within_strata_is_refused():
         pq.estimate(table, **OPTIONS, label_strata="first")
 
 
+@pytest.mark.parametrize("form", [pd.DataFrame.copy, in_chunks])
+def test_strata_may_be_drawn_within_each_group(form):
+    whole = WHOLE.assign(often=(WHOLE["second"] == "a"))
+    cells = whole.groupby(["first", "often"])
+    table = whole.assign(gold=whole.gold[cells.sample(30, random_state=0).index])
+    result = pq.estimate(form(table), **OPTIONS, label_strata="first", by="often")
+    rates = (table.gold == "a").groupby(cells.ngroup()).sum() / 30
+    stratified = rates[cells.ngroup()].groupby(whole.often.to_numpy()).mean()
+    assert_allclose(result.side_by_side().labels_alone[::3], stratified)
+
+
 @pytest.mark.parametrize("by", [None, "half"])
 @pytest.mark.parametrize("form", [pd.DataFrame.copy, in_chunks])
 def test_a_mild_quota_is_weighted(form, by):

@@ -117,6 +117,7 @@ def test_a_second_opinion_on_the_labelled_rows_is_no_feature():
             "measurement",
         ),
         (TABLE, {"scores": "gold"}, "cannot also be"),
+        (TABLE, {"missing": "?"}, "how a file is read.*read_table"),
         (TABLE, {"method": "PACC"}, "separate training table"),
         (TABLE, {"train_weights": "village"}, "there is none"),
     ],
