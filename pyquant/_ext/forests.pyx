@@ -117,7 +117,8 @@ cdef class Trees:
         result = np.zeros((rows.height, self.classes))
         cdef double[:, ::1] out = result
         cdef uint32_t[:, ::1] blocks = np.full((threads, (used + 1) * size), ordered(0), np.uint32)
-        size = rows.height // ((rows.height // (size * threads) + 1) * threads) + 1  # all alike
+        cdef Py_ssize_t count = ((rows.height - 1) // (size * threads) + 1) * threads
+        size = max((rows.height - 1) // count + 1, 1)  # all alike
         for b in prange(
             (rows.height + size - 1) // size, nogil=True, num_threads=threads, schedule="dynamic"
         ):

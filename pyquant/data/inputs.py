@@ -51,11 +51,12 @@ class Inputs:
         if not (self.ranges and isinstance(X, pd.DataFrame)):
             return {}
         X, found = X.iloc[:: len(X) // ROWS_LOOKED_AT + 1], {}
+        columns = [column for _, column in X.items()]
         places = positions_among(X.columns, self.ranges, fold_name)
         for (name, (filled, known)), place in zip(self.ranges.items(), places, strict=True):
             if place < 0 or filled * len(X) < FEWEST_VALUES:
                 continue
-            values = X.iloc[:, place].dropna()
+            values = columns[place].dropna() if columns[place].hasnans else columns[place]
             if len(values) <= LEAST_USABLE * filled * len(X):
                 if filled > SELDOM_ASKED:
                     found[name] = "is empty in the target, or nearly"
@@ -97,7 +98,10 @@ def _familiar(values: pd.Series, known: Any) -> int:
         counts = values.value_counts()
         return counts[[at >= 0 for at in positions_among(known, counts.index)]].sum()
     numbers = _as_numbers(values)
-    return len(values) if known is None or numbers is None else numbers.between(*known).sum()
+    if known is None or numbers is None:
+        return len(values)
+    plain = numbers.to_numpy(dtype=float)
+    return int(((plain >= known[0]) & (plain <= known[1])).sum())
 
 
 def holds_text(column: pd.Series) -> bool:

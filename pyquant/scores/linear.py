@@ -22,6 +22,7 @@ from pyquant.scores.splits import Split
 INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 LEAST_GAIN = 1e-3  # in mean log-likelihood, for a weaker penalty to be worth taking
 SMALL_FIT = 500_000  # cells × classes; the time of a smaller fit goes to Python
+MODEST = 1e3  # features that single precision can fit
 ABSENT = -30.0  # the intercept of a class that a fold lacks
 
 
@@ -93,9 +94,13 @@ def choose_penalty(data: Labelled, folds: list[Split]) -> tuple[float, Floats]:
     solvers, scored = [_solver(data.X) for _ in folds], np.concatenate([rows for _, rows in folds])
     work = data.X.size * data.n_classes if data.X.size * data.n_classes > SMALL_FIT else 0
     threads = min(len(folds), thread_count(None, len(folds) * work))
+    fitting = data
+    if sparse.issparse(data.X) and abs(data.X.data).max(initial=0) < MODEST:
+        # A coefficient for each word and class then fits in cache, and the folds score alike.
+        fitting = data.with_rows(data.X.astype(np.float32))
 
     def score(fold: Split, inverse_penalty: float, solver: LogisticRegression) -> Floats:
-        model = Logistic._learn(data, fold[0], inverse_penalty, solver)
+        model = Logistic._learn(fitting, fold[0], inverse_penalty, solver)
         return model.probabilities(data.X[fold[1]])
 
     best_fit, best = -np.inf, (INVERSE_PENALTIES[0], np.zeros((0, 0)))

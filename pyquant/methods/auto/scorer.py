@@ -23,7 +23,7 @@ from pyquant.scores.scorers import OutputScorer
 # Added before taking logarithms. A smooth model means its small probabilities; a vote of zero
 # means only "rare". A classifier of unknown kind enters the stack both ways.
 FLOORS = (1e-6, 3e-3)
-ROWS_AT_ONCE = 8192
+ROWS_AT_ONCE = 8160  # two of the forest's blocks
 
 
 @dataclass(frozen=True, eq=False)
