@@ -4,23 +4,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 
 from pyquant._typing import Array, Floats, Table
-from pyquant.data.blanks import blank_rows
 from pyquant.data.checks import as_column, from_polars, listing, refuse_rows
-from pyquant.data.inputs import Inputs, refuse_unusable
-from pyquant.data.tables import Columns
+from pyquant.data.inputs import refuse_unusable
+from pyquant.engine.fitted import unreadable_rows
 from pyquant.scores.scorers import reading_of
 
 
-def blank_for(model: BaseEstimator, inputs: Inputs | None, X: Table) -> Array | None:
+def blank_for(model: Any, scorer: Any, X: Table) -> Array | None:
     """Marks the blank rows of a target, which must have the features that `model` needs."""
-    if inputs is not None and not inputs.single and isinstance(X, pd.DataFrame):
-        if unusable := inputs.unusable(X):
-            refuse_unusable(unusable)
-        X = Columns(inputs.columns, None).select(X)
-    return None if reading_of(model).scores else blank_rows(X)
+    inputs = model.fitted_.inputs
+    if inputs is not None and (unusable := inputs.unusable(X)):
+        refuse_unusable(unusable)
+    return unreadable_rows(scorer, inputs, reading_of(model).scores, X)
 
 
 def as_numbers(name: str, values: Any, n_rows: int | None, *, missing: bool = False) -> Floats:

@@ -210,7 +210,7 @@ class CostQuantifier(Estimator):
         X = as_table(X)
         costs, (X, target) = (
             _costs(X, costs),
-            Target.build(X).without(X, blank_for(self, self.fitted_.inputs, X)),
+            Target.build(X).without(X, blank_for(self, self.fitted_.scorer, X)),
         )
         group = _Group(self, self.fitted_.scorer(X), costs, target.design)
         return X.shape[0] * group.estimate(average=False)
@@ -267,7 +267,7 @@ class CostQuantifier(Estimator):
             surveyed = design.get("design") is not None and population_size is None
             size = population_size or target.design.observations
             size = target.design.weights.sum() if surveyed else size
-            X, target = target.without(X, blank_for(self, self.fitted_.inputs, X))
+            X, target = target.without(X, blank_for(self, self.fitted_.scorer, X))
             target.check_size(k)
             scores = self.fitted_.scorer(X)
             groups, found = self._estimate_groups(scores, costs, target, average)

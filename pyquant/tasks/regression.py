@@ -150,7 +150,7 @@ class RS(Estimator):
             The mean. `quantify` gives its error too.
         """
         self.check_fitted()
-        blank = blank_for(self, self.fitted_.inputs, X := as_table(X))
+        blank = blank_for(self, self._predictor, X := as_table(X))
         predictions = self._predictor(X if blank is None else take_rows(X, filled_rows(blank)))
         return float(self._correct(predictions[None], self._held_out[None], self._weights).mean())
 
@@ -197,9 +197,7 @@ class RS(Estimator):
         names += [f"share below {point:.15g}" for point in points]
         with keep_warnings() as raised:
             X = as_table(X)
-            X, target = Target.build(X, **design).without(
-                X, blank_for(self, self.fitted_.inputs, X)
-            )
+            X, target = Target.build(X, **design).without(X, blank_for(self, self._predictor, X))
             target.check_size(len(names))
             predictions = self._predictor(X)
             whole = target.design.weights[None]

@@ -194,3 +194,10 @@ def test_few_costs_give_open_intervals_however_many_rows_there_are():
     np.testing.assert_array_equal(few.conf_int(), [[0, np.inf], [0, np.inf]])
     enough = model.quantify(scores, np.where(np.arange(300) < 30, costs, np.nan), replicates=20)
     assert np.isfinite(enough.conf_int().to_numpy()).all()
+
+
+def test_rows_with_no_predicted_label_are_left_out_of_the_shares():
+    model = CT("precomputed").fit(["a"] * 45 + ["b"] * 55, ["a"] * 50 + ["b"] * 50)
+    said = np.array(["a"] * 60 + ["b"] * 20 + [None] * 20)
+    with pytest.warns(pq.DataWarning, match="20 of 100"):
+        assert model.predict(said, np.full(100, 2.0)) == pytest.approx([150, 50])
