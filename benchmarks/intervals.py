@@ -1,6 +1,6 @@
 """How often the default 95% intervals hold the truth, when label shift is true.
 
-    python benchmarks/intervals.py [--seconds 20] [methods | designs | diagnostics | METHOD ...]
+    python benchmarks/intervals.py [--seconds 20] [methods | designs | twins | diagnostics | METHOD]
 
 Each repeat draws new training rows, new shares and a new target. A cell runs 1,000 repeats, or as
 many as fit in the given CPU time but at least 100. Its width is the intervals' mean width over 3.92
@@ -109,9 +109,30 @@ def rejections(k: int, n_training: int, n_target: int) -> float:
     return np.mean([result.diagnostics.pvalue < 0.05 for result in results])
 
 
+def twins(name: str, shares: tuple[float, ...], gap: float) -> str:
+    """The last class is absent, and its mean is `gap` from that of the class before it."""
+    warnings.simplefilter("ignore")
+    k, misses = len(shares), []
+    means, y = 2.0 * np.eye(k), np.arange(900) % k
+    means[-1, -2:] = 2, gap
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        hidden = rng.choice(k, 2000, p=shares)
+        first, held, target = (
+            means[own] + rng.normal(size=(len(own), k)) for own in (y, y, hidden)
+        )
+        score = LogisticRegression().fit(first, y).predict_proba
+        model = getattr(pq, name)("precomputed").fit(score(held), y)
+        low, high = model.quantify(score(target), diagnose=False).conf_int().to_numpy().T
+        misses.append([low[-1] > 1e-9, high[-2] < shares[-2]])
+    return " | ".join(
+        [name, str(k), str(gap), *(f"{rate:.1%}" for rate in np.mean(misses, axis=0))]
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["methods", "designs", "diagnostics"])
+    parser.add_argument("parts", nargs="*", default=["methods", "designs", "twins", "diagnostics"])
     parser.add_argument("--seconds", type=float, default=20)
     options, methods = parser.parse_args(), pq.list_methods()
     chosen = methods.index.isin(options.parts)
@@ -128,6 +149,12 @@ def main() -> None:
         names = ["PACC", "EMQ", "DMy"]
         rows = {title: [(name, trial) for name in names] for title, trial in DESIGNS.items()}
         table("Case", rows, names, options.seconds)
+    if "twins" in options.parts:
+        cases = [((0.5, 0.5, 0), 0), ((0.5, 0.5, 0), 0.15), ((0.2, 0.1, 0.1, 0.6, 0), 0.15)]
+        print("\n| Method | Classes | Gap | Lower limit above 0 | Twin's upper limit too low |")
+        print("|---|---|---|---|---|")
+        for line in Parallel(-1)(delayed(twins)(m, *c) for m in ("PACC", "EMQ") for c in cases):
+            print(f"| {line} |")
     if "diagnostics" in options.parts:
         sizes = [(2, 200, 200), (2, 500, 10_000), (5, 1000, 1000), (10, 500, 5000)]
         rates = Parallel(-1)(delayed(rejections)(*size) for size in sizes)

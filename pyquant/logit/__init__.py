@@ -45,8 +45,9 @@ def regress(
     ----------
     formula : str
         As in statsmodels. "gold ~ year + region" names a column of true labels that is filled in
-        for a drawn few rows. "~ year + region" needs `model`, and assumes label shift. Terms may
-        use arithmetic, C, I, Q, log, exp, sqrt, center, scale and bs.
+        for a drawn few rows. "gold == 'Malaria' ~ year" sets one class against the rest. "~ year +
+        region" needs `model`, and assumes label shift. Terms may use arithmetic, C, I, Q, log, exp,
+        sqrt, center, scale and bs.
     table : DataFrame or path
         The rows, with their covariates. A file is read by `read_table`, without options.
     model : Quantifier
