@@ -9,7 +9,14 @@ from pyquant.data.checks import check_choice, listing
 from pyquant.data.inputs import ROWS_LOOKED_AT, Inputs, refuse_unusable, report_unusable
 from pyquant.data.options import FileOptions
 from pyquant.design.survey_design import SurveyDesign
-from pyquant.errors import DataWarning, keep_warnings, mute_warnings, warn
+from pyquant.errors import (
+    DataWarning,
+    IdentificationWarning,
+    hold_warnings,
+    keep_warnings,
+    mute_warnings,
+    warn,
+)
 from pyquant.groups.audits import audit_options
 from pyquant.io.sources import Names, Source
 from pyquant.methods.base import Quantifier
@@ -101,7 +108,8 @@ def estimate(
     features, exclude : column names
         Use only these as features, or all but these.
     categorical : column names
-        Features that are codes, though they look like numbers or dates.
+        Features that are codes, though they look like numbers or dates. Naming the label of an
+        audit declares that all its values, even "unknown", are classes.
     text : column name
         Use the words of this column as the features.
     scores : column names
@@ -112,8 +120,9 @@ def estimate(
     drop_missing : bool
         Leave out, with a count, rows that lack a label, weight, group, stratum or cluster.
     stream : bool
-        Read the file `target` in pieces. By default that is done for a text or Parquet file of
-        50 MB or more, if the method can stream.
+        Read the file `target` in pieces. By default that is done for a text or Parquet file of 50
+        MB or more, if the method can stream. With one table, an uncompressed text file is read
+        whole up to 150 MB.
     **options
         Passed to the method.
 
@@ -230,7 +239,12 @@ def estimate_sources(
             X = _without_unusable(X, inputs, head)
             inputs, fitting["features"] = _inputs(X), list(X.columns)
         prepared = target.prepare(model, inputs, inference["cov_type"])
-        result = target.quantify(model.fit(X, **fitting), inputs, prepared, inference)
+        with hold_warnings() as of_fit:
+            model.fit(X, **fitting)
+        for warning in of_fit:  # classes that the model cannot tell apart do not hinder an audit
+            if target.columns.labels is None or not isinstance(warning, IdentificationWarning):
+                warn(str(warning), type(warning))
+        result = target.quantify(model, inputs, prepared, inference)
     return _with_warnings(result, raised)
 
 
