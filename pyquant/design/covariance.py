@@ -92,7 +92,8 @@ class Covariance:
         for sign, factor in zip(self.signs, self.factors, strict=True):
             for number, block in enumerate(found):
                 part = factor[number * size : (number + 1) * size]
-                block += sign * (part @ part.T)
+                product = part @ part.T
+                block += sign * (product.toarray() if sparse.issparse(product) else product)
         found[:, places, places] = np.maximum(found[:, places, places], 0)
         return found
 
