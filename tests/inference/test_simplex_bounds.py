@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, sparse
 
 from pyquant import epi
+from pyquant.design.covariance import Covariance
 from pyquant.inference.simplex_bounds import Z, _best_sum
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyquant.PyquantWarning")
@@ -45,6 +46,15 @@ def test_a_class_is_tested_for_absence_with_its_share_given_to_its_twin():
     assert scores.variance_at(np.zeros(3))[2] == pytest.approx(variance, rel=0.05)
     assert 0.4 / np.sqrt(variance) < 1.96
     assert result.conf_int()["conf_low"].iloc[2] == 0
+
+
+def test_the_groups_blocks_are_those_of_the_whole_covariance():
+    rng = np.random.default_rng(0)
+    root, factor = rng.normal(size=(2, 12, 5))
+    factors = (factor, sparse.csr_array(factor.clip(0) / 2))
+    covariance = Covariance(sparse.csr_array(root @ root.T), factors, (1.0, -1.0))
+    whole = covariance.dense().reshape(4, 3, 4, 3)
+    assert covariance.blocks(3) == pytest.approx(np.einsum("gigj->gij", whole))
 
 
 def test_the_best_sum_is_that_of_a_general_optimiser():
