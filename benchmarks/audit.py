@@ -94,11 +94,11 @@ def _plain(table: pd.DataFrame) -> tuple[Target, Setup]:
 
 def choice(repeats: int, budget: int = 300) -> None:
     """Every true label is known here, so a draw's variance is a sum and needs no simulation."""
-    print("| Table | At once | After 100 at random | At best | With groups |")
+    print("| Table | At once | After 100 at random | Doubt from all labels | With groups |")
     print("|---|---:|---:|---:|---:|")
     for name, table, scores, by in tables():
         n, found = len(table), []
-        # At best, a row's doubt is known from every other row's label.
+        # About the best that a pilot could teach.
         taught = build_audit(table[scores], table.label[1:].reindex(table.index), *_plain(table))
         doubts = np.sqrt((taught.predictions * (1 - taught.predictions)).sum(axis=1))
         best = table.assign(chance=budget * doubts / doubts.sum())
