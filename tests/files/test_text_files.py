@@ -355,3 +355,11 @@ def test_a_stray_quote_above_many_wide_rows_is_an_ordinary_character(read):
     rows[2] = rows[2].replace("fever", "fever,")
     with pytest.raises(ValueError, match=r"quote mark .*may be unclosed"):
         read("\n".join(["id,note,more", *rows, ""]))
+
+
+def test_a_long_file_keeps_rows_that_say_na_throughout(read):
+    rows = [f"{i / 7},{i / 9}" for i in range(40_000)]
+    rows[700] = rows[-1] = "NA,NA"
+    table = read("\n".join(["p,q", *rows, ""]))
+    assert len(table) == 40_000
+    assert table.index[table["p"].isna()].tolist() == [700, 39_999]

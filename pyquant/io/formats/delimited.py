@@ -37,6 +37,10 @@ SAMPLE_BYTES = 2**20
 BLOCK_BYTES = 2**22  # no row can be longer
 
 
+class _NeedsText(Exception):
+    """The columns that began as plain measurements do not stay so."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """The header ends on `line`, and has a cell for each of a row's.
@@ -62,7 +66,7 @@ def read_delimited(
         kept = set(map(fold_name, named))
         free = [n for n, name in enumerate(layout.header) if fold_name(name) not in {"", *kept}]
         measured = measured_columns(pd.DataFrame(head, dtype=grids.TEXT), options, layout.sep)
-        with suppress(pa.ArrowInvalid):  # some later cell is no plain number
+        with suppress(_NeedsText):
             return layout.table(*blocks({*free} & {*measured}, whole=True))
     return layout.table(*blocks((), whole=True))
 
@@ -206,6 +210,8 @@ def _blocks(
                     MEMORY, types_mapper={pa.large_string(): grids.TEXT}.get, use_threads=False
                 )
                 block.columns, n_rows = range(width), n_rows + len(block)
+                if measured and grids.may_leave_out(block):
+                    raise _NeedsText  # as numbers, NA and an empty cell look alike
                 if len(held) > len(block) / 2 and len(block) > len(held) / 2:
                     yield grids.tidy_rows(held, layout.header, source)
                     held = block
@@ -213,7 +219,7 @@ def _blocks(
                     held = pd.concat([held, block], ignore_index=True) if len(held) else block
     except (pa.ArrowInvalid, UnicodeError) as error:
         if "conversion error to double" in str(error):
-            raise
+            raise _NeedsText from None
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise _not_text(options) from None
         if odd:

@@ -80,6 +80,11 @@ def _empty_rows(frame: pd.DataFrame) -> Array:
     return empty
 
 
+def may_leave_out(frame: pd.DataFrame) -> bool:
+    """Whether a row looks empty, or the last like a footer."""
+    return bool(_empty_rows(frame).any()) or (len(frame) > 1 and _is_footer(frame, len(frame) - 1))
+
+
 def tidy_rows(frame: pd.DataFrame, header: Sequence[str], source: str) -> pd.DataFrame:
     """Without empty rows, or the header again where two tables were joined."""
     left_out = empty = _empty_rows(frame)
