@@ -20,7 +20,14 @@ from pyquant.audit.labels import (
     with_new_classes,
 )
 from pyquant.audit.learner import Learner
-from pyquant.audit.order import is_run, neighbours_are_alike, run_refusal, stretches, were_moved
+from pyquant.audit.order import (
+    is_run,
+    neighbours_are_alike,
+    run_refusal,
+    sorted_afterwards,
+    stretches,
+    were_moved,
+)
 from pyquant.audit.patterns import distinct_rows
 from pyquant.audit.selection import check_draw, with_quota, without_audit_columns
 from pyquant.data.checks import generator, listing
@@ -164,10 +171,15 @@ def check_order(X: Table, table: Table, rows: Ints, keys: list[Any], predictor: 
         return
     cells = distinct_rows(keys, X.shape[0])[0]
     some = stretches(len(cells), rows, EXCERPT)
-    if not neighbours_are_alike(predictor.probabilities(take_rows(X, some)), cells[some]):
+    found = predictor.probabilities(take_rows(X, some))
+    if not neighbours_are_alike(found, cells[some]):
         return
-    if not (isinstance(table, pd.DataFrame) and were_moved(table, rows, cells)):
-        raise run_refusal()
+    if isinstance(table, pd.DataFrame):
+        blocks = sorted_afterwards(table, rows, cells)
+        shuffled = any(not neighbours_are_alike(found, own[some]) for own in blocks)
+        if shuffled or were_moved(table, rows, cells):
+            return
+    raise run_refusal()
 
 
 def build_audit(

@@ -238,12 +238,13 @@ def chances_of_sheet(
 
 
 def _refuse_unfinished(known: Array, chosen: Array) -> None:
-    """The command line's sheet has its chosen rows together, in random order: any part will do."""
-    rows, done = np.flatnonzero(chosen), known[chosen]
+    """Nothing shows whether the chosen rows were shuffled, or are in the table's own order."""
+    done = known[chosen]
     fewer = np.flatnonzero(done if done.mean() < 0.5 else ~done)
-    if np.ptp(rows) >= len(rows) and follow_each_other(fewer, np.array(len(fewer) / len(done))):
+    if follow_each_other(fewer, np.array(len(fewer) / len(done))):
         raise ValueError(
             f"{(~done).sum():,} of the {len(done):,} chosen rows have no label, and they follow "
-            "each other, so part of the table has nothing to stand for it. Label them too. If the "
-            f"table is in random order, pass {option('label_probability', CHANCE)}."
+            "each other, so part of the table may have nothing to stand for it. Label them too. If "
+            "the chosen rows are in random order, as `pyquant choose` writes them, pass "
+            f"{option('label_probability', CHANCE)}."
         )

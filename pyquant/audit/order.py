@@ -1,5 +1,6 @@
 """Labelled rows that follow each other, which are a random draw only from a shuffled table."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special
 
 from pyquant._typing import Floats, Ints
 from pyquant.audit.draw import Draw, follow_each_other
+from pyquant.audit.patterns import distinct_rows
 from pyquant.design.lazy import weighted_sums
 from pyquant.wording import option
 
@@ -69,6 +71,19 @@ def were_moved(table: pd.DataFrame, rows: Ints, cells: Ints) -> bool:
             elif sizes.max() > 1:  # or it may be a number that the rows were given afterwards
                 return False
     return spread
+
+
+def sorted_afterwards(table: pd.DataFrame, rows: Ints, cells: Ints) -> Iterator[Ints]:
+    """The cells split by each column that sorts the table, if the rows are spread evenly over it.
+
+    Sorting a shuffled table puts its first rows at the start of each of those.
+    """
+    for _, column in table.items():
+        with suppress(TypeError):
+            codes = pd.factorize(column, use_na_sentinel=False)[0]
+            in_blocks = 0 < codes.max() < len(rows) and (np.diff(codes) >= 0).all()
+            if in_blocks and not _uneven(codes, rows, cells):
+                yield distinct_rows([cells, codes], len(codes))[0]
 
 
 def _uneven(bins: Ints, rows: Ints, cells: Ints) -> bool:

@@ -86,8 +86,10 @@ def test_labels_that_do_not_match_the_sheet_are_named():
     sheet = filled(pq.choose_rows(TABLE, 100, scores=SCORES))
     with pytest.warns(pq.AssumptionWarning, match="chosen rows have no label"):
         pq.estimate(sheet.assign(gold=sheet.gold[sheet.index % 9 > 0]), label="gold", scores=SCORES)
-    with pytest.raises(ValueError, match="part of the table has nothing to stand for it"):
-        pq.estimate(sheet.assign(gold=sheet.gold[:2000]), label="gold", scores=SCORES)
+    half = sheet.assign(gold=sheet.gold[:2000])
+    for table in (half, half.sort_values("chosen", kind="stable")):
+        with pytest.raises(ValueError, match="nothing to stand for it"):
+            pq.estimate(table, label="gold", scores=SCORES)
     with pytest.raises(ValueError, match="'chosen' is not true"):
         pq.estimate(sheet.assign(gold=WHOLE.gold[:50]), label="gold", scores=SCORES)
     with pytest.raises(ValueError, match="only the chosen rows"):

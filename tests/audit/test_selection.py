@@ -54,6 +54,13 @@ def test_a_draw_that_was_moved_to_the_top_is_known_by_the_sort_key():
     assert_allclose(*(pq.estimate(own, **OPTIONS).params for own in (moved, table)), atol=1e-5)
 
 
+@pytest.mark.parametrize("key", ["first", "village"])
+def test_a_shuffled_table_may_be_sorted_after_its_first_rows_are_labelled(key):
+    table = first(WHOLE.sample(frac=1, random_state=0), 300)
+    arranged = table.sort_values(key, kind="stable")
+    assert_allclose(*(pq.estimate(own, **OPTIONS).params for own in (arranged, table)), atol=1e-5)
+
+
 def test_the_first_rows_of_each_shuffled_group_are_a_draw():
     table = WHOLE.sample(frac=1, random_state=0).sort_values("first", kind="stable")
     table["gold"] = table.gold.where(table.groupby("first").cumcount() < 60)
