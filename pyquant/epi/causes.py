@@ -61,7 +61,7 @@ class Study:
                 raise ValueError("The model has other causes than gold. Call fit_causes again.")
             model = method
             if (inputs := model.fitted_.inputs) is not None:
-                # It is fitted again without what a shorter form lacks, which was reported above.
+                # It is fitted again without what is excluded, or what a shorter form lacks.
                 with mute_warnings():
                     model = model.suited_to(known.reindex(columns=inputs.columns))
         else:

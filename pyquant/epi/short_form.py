@@ -158,7 +158,7 @@ class ShortForm(Coding):
             question, mark, choice = name.partition(CHOICE)
             if question in CHECKLISTS:
                 found = dict.fromkeys(CHECKLISTS[question].values(), 0 * values)
-                found |= {} if choice == NONE_CHOSEN else {choice: values}
+                found |= {choice: values} if choice in found else {}
             else:
                 found = {_long_name(question) + mark + choice: values}
             for own, answers in found.items():  # the modules share some words

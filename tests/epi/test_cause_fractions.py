@@ -179,7 +179,6 @@ def test_numeric_causes_are_no_symptom():
         (GOLD, DEATHS.assign(fever=9), {}, "only 0 and 1 in 'fever'"),
         (GOLD.assign(cause=GOLD["cause"].shift()), DEATHS, {"method": "CC"}, "have no cause"),
         (GOLD.replace("Stroke", "Other"), DEATHS, {}, "other causes than gold"),
-        (GOLD, DEATHS, {"exclude": "fever"}, "'fever'"),
     ],
 )
 def test_bad_input_is_named(gold, deaths, options, message):
@@ -242,6 +241,7 @@ def test_a_model_is_fitted_again_for_a_shorter_form():
     with pytest.warns(pq.DataWarning, match="only in the gold standard") as raised:
         reused, fresh = fractions(shorter), epi.cause_fractions(GOLD, shorter, method="EMQ")
     assert_allclose(reused.params, fresh.params, atol=1e-6)
+    assert_allclose(fractions(exclude=["fever", "cough"]).params, fresh.params, atol=1e-6)
     assert not any("is empty" in str(warning.message) for warning in raised)
 
 

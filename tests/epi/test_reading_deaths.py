@@ -357,6 +357,8 @@ def test_the_short_form_reads_as_the_same_interviews_do_in_the_gold_standard(rea
         "phmrc",
     )
     pd.testing.assert_frame_equal(short, long, check_like=True)
+    unanswered = read("adult_2_2,child_3_3\n1,9\n", "phmrc-short")
+    assert list(unanswered) == ["id", "a2_02", "c3_03_1", "c3_03_2", "c3_03_3", "c3_03_4a"]
     with pytest.raises(ValueError, match="'7', in 'adult_2_4'"):
         read("adult_2_2,adult_2_4,adult_2_7,adult_2_10,adult_2_11\n1,7,0,0,0\n", "phmrc-short")
 
