@@ -1,6 +1,7 @@
 """A model's labels on every row and true labels on a few: `python benchmarks/audit.py [PART ...]`.
 
 intervals   coverage and width beside the labels alone and ppi_py, on the real `gold_*` tables
+groups      coverage in eight counties, for three ways to draw about 40 labels in each
 choice      the labels that `choose_rows` saves
 refusals    how often random draws, and runs of rows, are refused
 speed       a million rows, as a ratio to reading them with pandas
@@ -80,6 +81,37 @@ def intervals(repeats: int) -> None:
                 f"{c.mean():.3f}, {w.mean():.3f}" for c, w in zip(held, high - low, strict=True)
             )
             print(f"| {name} | {n} | {' | '.join(cells)} |", flush=True)
+
+
+def groups(repeats: int) -> None:
+    """The eight counties with most plots, one of which has no forest."""
+    plots = read("gold_forest_maps")
+    plots = plots[plots.county.isin(plots.county.value_counts().index[:8])].reset_index(drop=True)
+    truth, plan = (plots.label == "Yes").groupby(plots.county).mean(), {"by": "county"}
+    plan["scores"], X = "predicted", plots.drop(columns="label")
+    even = 40 / plots.groupby("county").label.transform("size")
+
+    def drawn_with(chance: pd.Series, seed: int) -> pd.DataFrame:
+        return X.assign(chance=chance, chosen=np.random.default_rng(seed).random(len(X)) < chance)
+
+    draws = {
+        "At random": partial(drawn_with, even),
+        "By `choose_rows`": lambda seed: pq.choose_rows(X, 320, **plan, random_state=seed),
+        "Forest 2.4 times as likely": partial(
+            drawn_with, even * np.where(X.predicted == "No", 0.5, 1.2)
+        ),
+    }
+    print("| Draw | Coverage | In the worst county | Width |\n|---|---:|---:|---:|")
+    for name, draw in draws.items():
+        ends = []
+        for sheet in map(draw, range(repeats)):
+            sheet = sheet.assign(label=plots.label.where(sheet.chosen))
+            design = {"label_probability": "chance", "estimand": "sample"}
+            result = pq.estimate(sheet, label="label", **plan, **design)
+            ends.append(result.conf_int().xs("Yes", level=-1).loc[truth.index])
+        low, high = np.transpose(ends, (2, 0, 1))
+        held = ((low <= truth.to_numpy()) & (truth.to_numpy() <= high)).mean(axis=0)
+        print(f"| {name} | {held.mean():.3f} | {held.min():.2f} | {(high - low).mean():.2f} |")
 
 
 def _unexplained(truth: np.ndarray, said: np.ndarray) -> float:
@@ -168,9 +200,12 @@ def speed(_: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["intervals", "choice", "refusals", "speed"])
+    parser.add_argument(
+        "parts", nargs="*", default=["intervals", "groups", "choice", "refusals", "speed"]
+    )
     parser.add_argument("--repeats", type=int, default=200)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    parts = (intervals, groups, choice, refusals, speed)
     for part in options.parts:
-        {own.__name__: own for own in (intervals, choice, refusals, speed)}[part](options.repeats)
+        {own.__name__: own for own in parts}[part](options.repeats)

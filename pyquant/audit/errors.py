@@ -9,6 +9,7 @@ from scipy import sparse
 from pyquant._typing import Array, Floats, Ints, Matrix
 from pyquant.audit.estimator import Audit
 from pyquant.audit.intervals import AuditIntervals
+from pyquant.data.labels import one_hot
 from pyquant.design.covariance import Covariance
 from pyquant.design.lazy import weighted_sums
 from pyquant.inference.request import Uncertainty
@@ -18,6 +19,7 @@ from pyquant.matching.simplex import project
 TINY = 1e-300
 LEAST_DF = 30
 IMAGINED = 1.0  # labels that err as the model expects, beside those that a group has
+FEW_LABELS = 40  # up to which a group's own variance cannot overrule that of all groups
 
 
 def by_group(values: Floats, groups: Ints, count: int) -> Matrix:
@@ -117,6 +119,38 @@ class ShareErrors:
         slope = (cube - mean * square) / np.maximum(square - mean**2, TINY)
         ratio = np.maximum(ratio, np.minimum(abs(slope), 1))
         return np.array([seen[0], seen[1], slope.clip(-ratio, ratio), ratio])
+
+    @cached_property
+    def _overlooked(self) -> Floats:
+        """Variance that a group's few labels miss, by the predictions for all its rows.
+
+        Labels that lack the doubtful or heavy rows give a poor estimate and a small variance at
+        once. The predictions' own variance is scaled to the residuals of all groups.
+        """
+        audit, totals = self.audit, self.audit.totals[:, None]
+        stakes, doubt = (
+            audit.draw_design.squared_weights,
+            audit.predictions * (1 - audit.predictions),
+        )
+        of_all = self._sums(doubt, audit.target.design.weights * self._row_steps) / totals
+        of_labels = audit.label_sums(doubt[audit.draw.rows], stakes) / totals**2
+        seen = audit.label_sums(audit.residuals**2, stakes) / totals**2
+        if not of_labels.any():
+            return of_labels
+        scale = seen.sum() / of_labels.sum()
+        part = FEW_LABELS / np.maximum(self.units, FEW_LABELS)[:, None]
+        own = audit.label_sums(self._deviations**2, stakes)
+        missed = np.maximum(scale * (of_all - of_labels), part * (scale * of_all - own))
+        return np.maximum(missed, 0) * self._clustering * (self.units[:, None] > 1)
+
+    @cached_property
+    def _possible_ends(self) -> Array:
+        """Marks the shares that could be 0, and those that could be 1, for all the labels show."""
+        audit = self.audit
+        shown = one_hot(audit.codes, len(audit.classes))
+        counts = audit.label_sums(shown, (audit.label_weights != 0).astype(float))
+        ends = np.array([counts == 0, counts == counts.sum(axis=1, keepdims=True)])
+        return ends & ~self.unlabelled[:, None]
 
     @cached_property
     def _clustering(self) -> Floats:
@@ -241,6 +275,7 @@ class ShareErrors:
             )
             sources.append("the sampling of the table's rows")
         variances = np.maximum(covariance.diagonal(), of_labels.diagonal())
+        variances += self._overlooked.ravel()
         steps = self._expected[1] * self._clustering
         moments = self._moments.copy()
         if self.unlabelled.any():  # Wilson's, with the variance that was found for them
@@ -260,6 +295,7 @@ class ShareErrors:
             steps.reshape(2, -1),
             table_steps.repeat(k),
             np.minimum(self._df(estimand)[:, None], own_df).ravel(),
+            self._possible_ends.reshape(2, -1),
         )
         rest = covariance - of_labels
         return Uncertainty(

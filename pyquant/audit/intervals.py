@@ -33,6 +33,8 @@ class AuditIntervals:
         How far one more error among the labels would move the estimate, down and up.
     table_steps : (n,)
         Likewise for one more row of the table, or 0 where those very rows are of interest.
+    possible_ends : (2, n) or None
+        Where no label speaks against a share of 0, and of 1, so that no test can reject it.
     """
 
     estimates: Floats
@@ -41,15 +43,18 @@ class AuditIntervals:
     steps: Floats
     table_steps: Floats
     df: Floats
+    possible_ends: Array | None = None
 
     def _variance_at(self, shares: Floats) -> tuple[Floats, Floats]:
         """V and its slope, for shares below and above the estimates, of shape (2, n)."""
         gaps, (mean, square, slope, ratio) = shares - self.estimates, self.moments
         tilted = np.sqrt(np.maximum(square**2 + 2 * square * slope * gaps + (ratio * gaps) ** 2, 0))
-        of_labels = self.steps * (tilted - square - gaps * (2 * mean + gaps))
+        # Errors upward and downward each come and go with their own step.
+        step, uneven = self.steps.mean(axis=0), (self.steps[1] - self.steps[0]) / 2
+        of_labels = step * (tilted - square - gaps * (2 * mean + gaps)) + uneven * gaps
         of_table = self.table_steps * gaps * (1 - shares - self.estimates)
         rise = (square * slope + ratio**2 * gaps) / np.maximum(tilted, 1e-12) - 2 * (mean + gaps)
-        rise = self.steps * rise + self.table_steps * (1 - 2 * shares)
+        rise = step * rise + uneven + self.table_steps * (1 - 2 * shares)
         return np.maximum(self.variances + of_labels + of_table, 0), rise
 
     def bounds(self, alpha: float) -> tuple[Floats, Floats]:
@@ -67,5 +72,8 @@ class AuditIntervals:
             middle = (inside + outside) / 2
             keep = accepted(middle)
             inside, outside = np.where(keep, middle, inside), np.where(keep, outside, middle)
-        low, high = np.where(outside == limits, limits, inside)
+        reached = outside == limits
+        if self.possible_ends is not None:
+            reached |= self.possible_ends
+        low, high = np.where(reached, limits, inside)
         return low, high

@@ -128,6 +128,8 @@ class Expression:
         return [name for part in parts for name in self._columns(part)]
 
     def _refusal(self) -> ValueError:
+        if self.code.endswith("=="):  # a formula's minus ends a term
+            return ValueError(f"Put a negative class in quotes, as in {self.code} '-1'.")
         return ValueError(
             f"The formula cannot use {self.code!r}. It takes columns, arithmetic, and "
             f"{', '.join(FUNCTIONS)}. Write an awkward name as Q('my column'), and make a column "

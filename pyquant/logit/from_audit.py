@@ -63,6 +63,8 @@ def _against_the_rest(audit: Audit, event: Any) -> Audit:
     (position,) = positions_among(audit.classes, [event])
     if position < 0:
         raise ValueError(f"There is no class {event!r}, only {listing(audit.classes, 12)}.")
+    if position not in audit.codes:
+        raise ValueError(f"No label shows {event!r}, so it has no odds to explain.")
     chance = audit.predictions[:, position]
     return replace(
         audit,

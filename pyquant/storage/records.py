@@ -154,7 +154,7 @@ RESULT_RECORDS = [
     Record(
         "audit_intervals",
         "audit.intervals.AuditIntervals",
-        "estimates variances moments steps table_steps df",
+        "estimates variances moments steps table_steps df possible_ends",
     ),
     Record("plan", "planning.Plan", f"{RESULT_FIELDS} labelled:_labelled"),
     Record("ordinal_result", "tasks.results.OrdinalResult", f"{RESULT_FIELDS} ratings:_ratings"),

@@ -8,6 +8,7 @@ from scipy import optimize
 from statsmodels.stats.proportion import proportion_confint
 
 import pyquant as pq
+from pyquant.audit.intervals import AuditIntervals
 from support.audits import coded, hide
 
 TABLE = coded(0, 3000)
@@ -184,3 +185,30 @@ def test_a_result_can_be_stored():
     again = pq.Result.from_json(result.to_json())
     assert str(again) == str(result)
     pd.testing.assert_frame_equal(again.accuracy(), result.accuracy())
+
+
+@pytest.mark.parametrize("estimand", ["sample", "population"])
+def test_a_group_whose_labels_never_show_a_class_may_have_none_of_it(estimand):
+    rng = np.random.default_rng(0)
+    truth = np.r_[rng.random(2000) < 0.5, np.zeros(300, dtype=bool)]
+    said = np.r_[truth[:2000] ^ (rng.random(2000) < 0.2), np.arange(300) % 15 == 0]
+    drawn = np.r_[rng.permutation(2000) < 300, np.arange(300) % 9 == 1]  # misses the false alarms
+    table = pd.DataFrame(
+        {"gold": np.where(truth, "yes", "no"), "model": np.where(said, "yes", "no")}
+    )
+    table = table.assign(
+        gold=table.gold.where(drawn), place=np.repeat(["hills", "plain"], [2000, 300])
+    )
+    result = pq.estimate(table, label="gold", scores="model", by="place", estimand=estimand)
+    assert result.params["plain", "yes"] > 0.02
+    assert result.conf_int().loc["plain"].to_numpy()[[0, 1], [1, 0]].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("upward_step", [0.01, 0.04])
+def test_downward_errors_vanish_at_their_own_step(upward_step):
+    """Five errors of 0.01 are a Poisson count, whatever an error the other way would weigh."""
+    z, moments = 1.959964, np.array([[0.0], [0.05], [-1.0], [1.0]])
+    fewest = optimize.brentq(lambda mean: 5 - mean - z * mean**0.5 - (z**2 - 1) / 6, 0, 5)
+    steps, df = np.array([[0.01], [upward_step]]), np.array([np.inf])
+    intervals = AuditIntervals(np.array([0.5]), np.array([5e-4]), moments, steps, np.zeros(1), df)
+    assert intervals.bounds(0.05)[1] == pytest.approx(0.5 + 0.01 * (5 - fewest), abs=1e-3)

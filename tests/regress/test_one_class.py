@@ -60,6 +60,7 @@ def test_a_class_that_is_a_number_is_found_in_a_file(table, tmp_path):
         ("gold == 'flu'", "no class 'flu'"),
         ("gold != 'stroke'", "just the column"),
         ("gold == malaria", "just the column"),
+        ("gold == -1", "in quotes"),
         ("gold == None", "just the column"),
     ],
 )
