@@ -32,7 +32,7 @@ static inline ptrdiff_t whole_groups(ptrdiff_t n) { return (n + GROUP - 1) / GRO
 
 /* In doubles. */
 static inline ptrdiff_t diagonal_workspace(ptrdiff_t k, ptrdiff_t n) {
-    return (k + 2) * whole_groups(n) / 2 + 32 * k;
+    return (k + 2) * whole_groups(n) / 2 + 34 * k;
 }
 
 #if defined(__clang__) || __GNUC__ >= 12
@@ -59,7 +59,18 @@ INLINED void turn_eight(float *out, const double *const *rows, ptrdiff_t first) 
     }
     for (int j = 0; j < 8; j++) *(floats *)(out + (first + j) * GROUP) = b[j];
 }
+
+/* Of four vectors. */
+INLINED void sum_each(double *out, const doubles *v) {
+    const doubles a = MIXED(v[0], v[1], 0, 4, 2, 6) + MIXED(v[0], v[1], 1, 5, 3, 7);
+    const doubles b = MIXED(v[2], v[3], 0, 4, 2, 6) + MIXED(v[2], v[3], 1, 5, 3, 7);
+    DOUBLES(out) = MIXED(a, b, 0, 1, 4, 5) + MIXED(a, b, 2, 3, 6, 7);
+}
 #else
+INLINED void sum_each(double *out, const doubles *v) {
+    for (int i = 0; i < 4; i++) out[i] = SUM_DOUBLES(v[i]);
+}
+
 INLINED void turn_eight(float *out, const double *const *rows, ptrdiff_t first) {
     for (ptrdiff_t j = first; j < first + 8; j++)
         for (int i = 0; i < 8; i++) out[j * GROUP + i] = (float)rows[i][j] + LEAST_DENSITY;
@@ -73,7 +84,7 @@ INLINED void gather_groups(const Sample *s, float *groups, float *weights) {
     for (ptrdiff_t first = 0; first < whole_groups(n); first += 8) {
         for (int i = 0; i < 8; i++) rows[i] = s->table + k * s->rows[first + i < n ? first + i : n - 1];
         float *out = groups + first / GROUP * GROUP * k + first % GROUP;
-        for (ptrdiff_t i = first + 16; i < first + 24 && i < n && k > 16; i++)
+        for (ptrdiff_t i = first + 16; i < first + 24 && i < n && k > 64; i++)
             for (ptrdiff_t j = 0; j < k + 7; j += 8) PREFETCH(s->table + k * s->rows[i] + j);
         for (ptrdiff_t j = 0; j < k; j += 8) turn_eight(out, rows, j + 8 < k ? j : k - 8);
     }
@@ -93,23 +104,34 @@ INLINED double sum_of_sixteen(const float *lanes) {
 #endif
 }
 
+/* Sets `mixed`, from eight running sums that stay in registers. */
+#define MIX_GROUP(type) { \
+    const int width = sizeof(type) / sizeof(float); \
+    for (int from = 0; from < GROUP; from += 8 * width) { \
+        type sums[8] = {0}; \
+        for (ptrdiff_t j = 0; j < k; j++) \
+            for (int v = 0; v < 8; v++) sums[v] += single[j] * ((type *)(group + j * GROUP + from))[v]; \
+        for (int v = 0; v < 8; v++) ((type *)(mixed + from))[v] = sums[v]; \
+    } \
+}
+
 /* With z = d / (shares'd), adds Σ w z to `means`, and Σ w z² to `squares` unless that is NULL.
  * Given the mixtures `anchor` at some point, `shares` is a step from there, and the change of the
- * means is added. `lanes` has room for 32 k floats. Passes that take turns going `backward` start
+ * means is added. `lanes` has room for 33 k floats. Passes that take turns going `backward` start
  * with what is still in the cache. */
 INLINED void rough_pass(const float *groups, const float *weights, const float *anchor, ptrdiff_t k,
                         ptrdiff_t n, const double *shares, double *means, double *squares,
                         float *__restrict lanes, int backward) {
+    float *single = lanes + 32 * k;
+    for (ptrdiff_t j = 0; j < k; j++) single[j] = (float)shares[j];
     for (ptrdiff_t done = 0; done < n; done += GROUP) {
         const ptrdiff_t first = backward ? n - GROUP - done : done;
         const float *group = groups + first * k;
-        float mixed[GROUP] = {0}, scale[GROUP];
+        float mixed[GROUP], scale[GROUP];
         if (done % (SUMMED_GROUPS * GROUP) == 0)
             memset(lanes, 0, (squares ? 32 : 16) * k * sizeof(float));
-        for (ptrdiff_t j = 0; j < k; j++) {
-            const float share = (float)shares[j];
-            for (int i = 0; i < GROUP; i++) mixed[i] += share * group[j * GROUP + i];
-        }
+        if (HAS_WIDE_LANES) MIX_GROUP(wide_floats)
+        else MIX_GROUP(floats)
         for (int i = 0; i < GROUP; i++) {
             const float base = anchor ? anchor[first + i] : 0;
             mixed[i] = anchor ? -mixed[i] / (base * (base + mixed[i])) : 1 / mixed[i];
@@ -140,35 +162,42 @@ INLINED void rough_pass(const float *groups, const float *weights, const float *
     }
 }
 
-/* Sets `means` and each row's mixture. False if one is so small that LEAST_DENSITY would tell. */
+/* Sets `means` and each row's mixture. False if one is so small that LEAST_DENSITY would tell.
+ * A row's last vector overlaps the one before it, and its shares are zero where it does. */
 INLINED int exact_pass(const Sample *s, const double *shares, double *__restrict means,
                        float *anchor) {
-    const ptrdiff_t k = s->k, n = s->n, whole = k / DOUBLE_LANES * DOUBLE_LANES;
-    int sound = 1;
+    const size_t k = s->k, n = s->n, last = k - DOUBLE_LANES;
+    double end[DOUBLE_LANES];
+    doubles end_means = {0};
+    for (size_t j = 0; j < DOUBLE_LANES; j++)
+        end[j] = last + j < (k - 1) / DOUBLE_LANES * DOUBLE_LANES ? 0 : shares[last + j];
     memset(means, 0, k * sizeof(double));
-    for (ptrdiff_t first = 0; first < n; first += 4) {
-        const double *rows[4];
-        double scale[4];
-        doubles sums[4] = {0};
-        for (int i = 0; i < 4; i++) rows[i] = s->table + k * s->rows[first + i < n ? first + i : n - 1];
-        for (ptrdiff_t j = 0; j < whole; j += DOUBLE_LANES)
-            for (int i = 0; i < 4; i++) sums[i] += DOUBLES(rows[i] + j) * DOUBLES(shares + j);
-        for (int i = 0; i < 4; i++) {
-            double mixed = SUM_DOUBLES(sums[i]);
-            for (ptrdiff_t j = 0; j < DOUBLE_LANES - 1; j++)
-                if (whole + j < k) mixed += rows[i][whole + j] * shares[whole + j];
-            sound &= mixed > 1e-6;
-            anchor[first + i] = (float)mixed;
-            scale[i] = first + i < n ? s->weights[first + i] / mixed : 0;
+    for (size_t first = 0; first < n; first += 8) {
+        const double *rows[8];
+        double mixed[8], scale[8];
+        doubles sums[8];
+        for (size_t i = 0; i < 8; i++) {
+            rows[i] = s->table + k * s->rows[first + i < n ? first + i : n - 1];
+            sums[i] = DOUBLES(rows[i] + last) * DOUBLES(end);
         }
-        for (ptrdiff_t j = 0; j < whole; j += DOUBLE_LANES)
-            DOUBLES(means + j) += (scale[0] * DOUBLES(rows[0] + j) + scale[1] * DOUBLES(rows[1] + j)) +
-                                  (scale[2] * DOUBLES(rows[2] + j) + scale[3] * DOUBLES(rows[3] + j));
-        for (ptrdiff_t j = whole; j < whole + DOUBLE_LANES - 1; j++)
-            if (j < k)
-                means[j] += (scale[0] * rows[0][j] + scale[1] * rows[1][j]) +
-                            (scale[2] * rows[2][j] + scale[3] * rows[3][j]);
+        for (size_t j = 0; j < last; j += DOUBLE_LANES)
+            for (int i = 0; i < 8; i++) sums[i] += DOUBLES(rows[i] + j) * DOUBLES(shares + j);
+        sum_each(mixed, sums), sum_each(mixed + 4, sums + 4);
+        memcpy(scale, s->weights + first, first + 8 <= n ? sizeof scale : 0);
+        for (size_t i = 0; i < 8 && first + 8 > n; i++) scale[i] = first + i < n ? s->weights[first + i] : 0;
+        for (int i = 0; i < 8; i += DOUBLE_LANES) DOUBLES(scale + i) /= DOUBLES(mixed + i);
+        for (int i = 0; i < 8; i++) anchor[first + i] = (float)mixed[i];
+#define EIGHT_ROWS(j) \
+    ((scale[0] * DOUBLES(rows[0] + j) + scale[1] * DOUBLES(rows[1] + j) + scale[2] * DOUBLES(rows[2] + j) + \
+      scale[3] * DOUBLES(rows[3] + j)) + \
+     (scale[4] * DOUBLES(rows[4] + j) + scale[5] * DOUBLES(rows[5] + j) + scale[6] * DOUBLES(rows[6] + j) + \
+      scale[7] * DOUBLES(rows[7] + j)))
+        for (size_t j = 0; j < last; j += DOUBLE_LANES) DOUBLES(means + j) += EIGHT_ROWS(j);
+        end_means += EIGHT_ROWS(last);
     }
+    DOUBLES(means + last) = end_means;
+    int sound = 1;
+    for (size_t i = 0; i < n; i++) sound &= anchor[i] > 1e-6f;
     for (ptrdiff_t i = n; i < whole_groups(n); i++) anchor[i] = 1;
     return sound;
 }
@@ -226,9 +255,9 @@ CLONED static double climb_diagonally(const Sample *s, double *best, double *wor
     const ptrdiff_t k = s->k, n = whole_groups(s->n), bytes = k * sizeof(double);
     float *groups = (float *)workspace, *weights = groups + k * n, *anchor = weights + n;
     float *lanes = anchor + n;
-    double *shares = (double *)(lanes + 32 * k), *slopes = shares + k, *squares = slopes + k;
+    double *shares = (double *)(lanes + 34 * k), *slopes = shares + k, *squares = slopes + k;
     double *reach = squares + k, *roots = reach + k, *kept = roots + k, *change = kept + k;
-    double *anchored_shares = change + k, *anchored_slopes = anchored_shares + k;
+    double *known = change + k, *anchored_shares = known + k, *anchored_slopes = anchored_shares + k;
     double *points[3], *steps[3], total = 1, gap = INFINITY, least_gap = INFINITY;
     double gaps[DIAGONAL_PASSES];
     int anchored = 0;
@@ -264,6 +293,7 @@ CLONED static double climb_diagonally(const Sample *s, double *best, double *wor
             for (ptrdiff_t j = 0; j < k; j++)
                 slopes[j] = (slopes[j] + (s->prior[j] > 0 ? s->prior[j] / shares[j] : 0)) / total;
         double steepest = 0, mean = 0;
+        SIMD_MAX(steepest)
         for (ptrdiff_t j = 0; j < k; j++) steepest = slopes[j] > steepest ? slopes[j] : steepest;
         SIMD_SUM(mean)
         for (ptrdiff_t j = 0; j < k; j++) mean += shares[j] * slopes[j];
@@ -272,18 +302,22 @@ CLONED static double climb_diagonally(const Sample *s, double *best, double *wor
         if (gap < least_gap) least_gap = gap, memcpy(best, shares, bytes);
         if (gap <= EXACT_GAP) break;
         if ((pass == 2 && gap > gaps[0] / 2) || (pass > 3 && !(gap < gaps[pass - 3] / 12))) break;
-        if (curved || s->prior)
+        for (ptrdiff_t j = 0; j < k && (s->prior || pass == 0); j++)
+            known[j] = s->prior ? s->prior[j] / (shares[j] * shares[j] + 1e-300) : 0;
+        if (curved || s->prior) {
+            const double sure = pass < 2 ? 0.05 : 0, part = 1 / total;
+            EACH_LANE
             for (ptrdiff_t j = 0; j < k; j++) {
                 /* The curvature toward class j's corner is the variance of its z. */
-                const double known = s->prior ? s->prior[j] / (shares[j] * shares[j] + 1e-300) : 0;
-                const double variance = (squares[j] + known) / total - 2 * slopes[j] + 1;
+                const double variance = (squares[j] + known[j]) * part - 2 * slopes[j] + 1;
                 const double curvature = (variance > 0 ? variance : 0) / (1.0001 - shares[j]) + 1e-6;
                 const double newton = (slopes[j] + 1e-9) / curvature;
                 roots[j] = sqrt(curvature);
                 reach[j] = newton > shares[j] ? newton : shares[j]; /* EM's step, at least */
                 /* A class that alone explains some rows must not be lost. */
-                kept[j] = pass < 2 || known > 0 || shares[j] * squares[j] > 0.3 * slopes[j] ? 0.05 : 0;
+                kept[j] = (known[j] > 0) | (shares[j] * squares[j] > 0.3 * slopes[j]) ? 0.05 : sure;
             }
+        }
         double *point = points[2], *step = steps[2];
         points[2] = points[1], points[1] = points[0], points[0] = point;
         steps[2] = steps[1], steps[1] = steps[0], steps[0] = step;

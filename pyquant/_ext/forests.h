@@ -10,11 +10,6 @@
 #define FIRST_STEPS 12 /* that all rows take, while their places in the block need no list */
 #define LATER_STEPS 6  /* after which those that have reached a leaf are dropped again */
 
-/* `column` is where that column starts in a block of rows. */
-typedef struct {
-    uint32_t threshold, column;
-} Split;
-
 /* Integers in the order of single-precision values, since integers are compared sooner. */
 static inline uint32_t ordered(double value) {
     const float single = (float)(value > -FLT_MAX ? (value < FLT_MAX ? value : FLT_MAX) : -FLT_MAX);
@@ -23,10 +18,10 @@ static inline uint32_t ordered(double value) {
     return bits >> 31 ? 0u - bits : bits + 0x80000000u;
 }
 
-/* A node's children are `lefts[node]` and the next. A leaf is its own left, and no value passes it. */
+/* A node's children are `lefts[node]` and the next. A leaf is its own left, and no value passes it.
+ * `columns` are where those start in a block of rows. */
 typedef struct {
-    const Split *splits;
-    const uint32_t *lefts;
+    const uint32_t *columns, *thresholds, *lefts;
 } Nodes;
 
 /* Moves on ABREAST rows: the listed ones, or else the first. */
@@ -34,9 +29,8 @@ INLINED void walk(Nodes tree, const uint32_t *block, const uint32_t *rows, size_
                   uint32_t *leaves) {
     for (int step = 0; step < steps; step++)
         for (int j = 0; j < ABREAST; j++) {
-            const Split *split = tree.splits + nodes[j];
-            const uint32_t value = block[(size_t)split->column + (rows ? rows[j] : j)];
-            nodes[j] = (size_t)tree.lefts[nodes[j]] + (value > split->threshold);
+            const uint32_t value = block[(size_t)tree.columns[nodes[j]] + (rows ? rows[j] : j)];
+            nodes[j] = (size_t)tree.lefts[nodes[j]] + (value > tree.thresholds[nodes[j]]);
         }
     for (int j = 0; j < ABREAST; j++) leaves[rows ? rows[j] : j] = (uint32_t)nodes[j];
 }

@@ -9,11 +9,10 @@ from .bounds cimport all_within_32, rises_within, within
 
 
 cdef extern from "forests.h" nogil:
-    ctypedef struct Split:
-        uint32_t threshold, column
     uint32_t ordered(double value) noexcept
     ctypedef struct Nodes:
-        const Split* splits
+        const uint32_t* columns
+        const uint32_t* thresholds
         const uint32_t* lefts
     void find_leaves(Nodes tree, uint32_t root, const uint32_t* block, size_t n, uint32_t* leaves,
                      uint32_t* walking) noexcept
@@ -40,8 +39,7 @@ cdef class Trees:
     """
 
     # Here the roots come first, and then each node's two children side by side.
-    cdef uint32_t[:, ::1] splits
-    cdef uint32_t[::1] lefts
+    cdef uint32_t[::1] columns, thresholds, lefts
     cdef int32_t[::1] sole_classes    # of a leaf that has one, or -1
     cdef const int32_t[:, ::1] entries
     cdef const int32_t[::1] labels
@@ -77,14 +75,12 @@ cdef class Trees:
         cdef const int64_t[::1] source = order, place = places.astype(np.int64)
         cdef const int64_t[::1] left = self.trees + 2 * (np.cumsum(inner, dtype=np.int64) - 1)
         self.entries = np.asarray(links)[order]
-        self.splits = np.empty((len(order), 2), dtype=np.uint32)
-        self.lefts = np.empty(len(order), dtype=np.uint32)
+        self.columns, self.thresholds, self.lefts = np.empty((3, len(order)), dtype=np.uint32)
         self.sole_classes = np.full(len(order), -1, dtype=np.int32)
-        cdef Split* splits = <Split*> &self.splits[0, 0]
         for i in range(source.shape[0]):
             node = source[i]
-            splits[i].column = place[node] * self.block_rows
-            splits[i].threshold = UINT32_MAX if columns[node] == -1 else ordered(thresholds[node])
+            self.columns[i] = place[node] * self.block_rows
+            self.thresholds[i] = UINT32_MAX if columns[node] == -1 else ordered(thresholds[node])
             self.lefts[i] = i if columns[node] == -1 else left[node]
             if columns[node] == -1 and links[node, 1] == links[node, 0] + 1:
                 self.sole_classes[i] = labels[links[node, 0]] if shares[links[node, 0]] == 1 else -1
@@ -140,7 +136,7 @@ cdef class Trees:
         cdef const float* shares = &self.shares[0]
         cdef uint32_t leaves[MOST_ROWS]
         cdef uint32_t walking[MOST_ROWS]
-        cdef Nodes nodes = Nodes(<Split*> &self.splits[0, 0], &self.lefts[0])
+        cdef Nodes nodes = Nodes(&self.columns[0], &self.thresholds[0], &self.lefts[0])
         for i in range(n):
             if rows.starts == NULL:
                 for j in range(rows.width):

@@ -24,6 +24,7 @@ cdef extern from "sums.h" nogil:
 
 cdef enum:
     PANEL_ROWS = 32_768    # a taller panel falls out of cache
+    LINES_PER_THREAD = 1_000_000
     LEAST_REUSE = 8        # reads of a row that repay copying it
 
 
@@ -157,6 +158,7 @@ cdef void add_by_panels(
     cdef double[:, ::1] panel = aligned_rows(features.height, 8)
     cdef bint dense = features.starts == NULL
     cdef Py_ssize_t s, first = 0, n
+    threads = max(min(<int64_t> threads, view.offsets[view.count] // LINES_PER_THREAD), 1)
     while first < features.width:
         n = min(8 if dense else 64, features.width - first)
         fill_panel(features, first, n, &panel[0, 0])

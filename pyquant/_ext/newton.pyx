@@ -6,7 +6,7 @@ from scipy.linalg.cython_blas cimport dgemm
 
 from .quadratic cimport quadratic_workspace, solve_quadratic
 from .tableau cimport build_tableau, solve_tableau, tableau_size
-from .vector cimport add_products, add_scaled, dot, multiply
+from .vector cimport add_products, dot, multiply
 
 
 cdef extern from "products.h" nogil:
@@ -104,16 +104,19 @@ cdef void evaluate(const Mixture* mix, const double* shares, State* state) noexc
 
 cdef void subtract_root_curvature(const Mixture* mix, State* state) noexcept nogil:
     # Only nine tenths of the exact term, which would leave the Hessian singular at best.
-    cdef Py_ssize_t b, j, first, k = mix.k
+    # Blocks are a few bins long, too short to repay a call of `dot`.
+    cdef Py_ssize_t b, i, j, k = mix.k
+    cdef double total
     cdef double* part = state.block_gradient
     for b in range(mix.blocks):
-        first = mix.edges[b]
         for j in range(k):
-            part[j] = dot(
-                mix.basis + j * mix.n + first, state.slope + first, mix.edges[b + 1] - first
-            )
-        for j in range(k):
-            add_scaled(state.hessian + j * k, part, -0.9 * part[j] / state.terms[first], j + 1)
+            total = 0
+            for i in range(mix.edges[b], mix.edges[b + 1]):
+                total += mix.basis[j * mix.n + i] * state.slope[i]
+            part[j] = total
+            total *= -0.9 / state.terms[mix.edges[b]]
+            for i in range(j + 1):
+                state.hessian[j * k + i] += total * part[i]
 
 
 cdef void form_hessian(const Mixture* mix, State* state, bint majorise, bint rough) noexcept nogil:

@@ -21,11 +21,13 @@
 
 #ifdef _MSC_VER
 #define SIMD_SUM(...)
+#define SIMD_MAX(name)
 #define EACH_LANE
 #define INLINED static __forceinline
 #else
 #define PRAGMA(text) _Pragma(#text)
 #define SIMD_SUM(...) PRAGMA(omp simd reduction(+ : __VA_ARGS__))
+#define SIMD_MAX(name) PRAGMA(omp simd reduction(max : name))
 #define EACH_LANE PRAGMA(omp simd)
 #define INLINED static inline __attribute__((always_inline))
 #endif
