@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from threading import Lock
+from typing import Any
 
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
@@ -14,7 +15,6 @@ from pyquant._ext.threads import thread_limit
 WORK_PER_THREAD = 1_000_000  # arithmetic operations that repay waking a thread
 BRIEF_PRODUCT = (1e4, 1e7)  # multiplications that BLAS may share out, though one core is soon done
 
-_controller = cache(ThreadpoolController)
 _limiting = Lock()  # the limit is the process's, and overlapping ones would restore it wrongly
 _allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
 
@@ -51,8 +51,18 @@ def one_blas_thread() -> Iterator[None]:
     if not _limiting.acquire(blocking=False):
         yield
         return
+    before = [(library, library.num_threads) for library in _blas_libraries()]
     try:
-        with _controller().limit(limits=1, user_api="blas"):
-            yield
+        for library, _ in before:
+            library.set_num_threads(1)
+        yield
     finally:
+        for library, count in before:
+            library.set_num_threads(count)
         _limiting.release()
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    """Set directly, since threadpoolctl's `limit` takes as long as a small product."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers

@@ -59,29 +59,29 @@ static inline void add_pairs(double *out, const double *table, const int64_t *ro
 #define LINE_VECTORS (8 / DOUBLE_LANES)
 
 /* out = Σ weights[i] panel[rows[i]], where a line is eight doubles. No weights: all ones. */
-CLONED static void sum_lines(double *out, const double *panel, const int64_t *rows,
+CLONED static void sum_lines(double *out, const double *panel, const uint16_t *rows,
                              const double *weights, size_t n) {
     doubles sums[4][LINE_VECTORS] = {0};
     size_t i = 0;
     for (; !weights && i < n / 4 * 4; i += 4)
         for (int r = 0; r < 4; r++)
-            for (int v = 0; v < LINE_VECTORS; v++) sums[r][v] += ((doubles *)(panel + 8 * rows[i + r]))[v];
+            for (int v = 0; v < LINE_VECTORS; v++) sums[r][v] += ((doubles *)(panel + (size_t)8 * rows[i + r]))[v];
     for (; i < n; i++)
         for (int v = 0; v < LINE_VECTORS; v++)
-            sums[0][v] += (weights ? weights[i] : 1) * ((doubles *)(panel + 8 * rows[i]))[v];
+            sums[0][v] += (weights ? weights[i] : 1) * ((doubles *)(panel + (size_t)8 * rows[i]))[v];
     for (int v = 0; v < LINE_VECTORS; v++)
         ((doubles *)out)[v] = (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]);
 }
 
 /* Likewise without weights, where a line is 64 bytes that are each 0 or 1. */
-CLONED static void count_lines(double *out, const uint8_t *panel, const int64_t *rows, size_t n) {
+CLONED static void count_lines(double *out, const uint8_t *panel, const uint16_t *rows, size_t n) {
     for (int j = 0; j < 64; j++) out[j] = 0;
     for (size_t first = 0; first < n; first += UINT8_MAX) {
         const size_t last = first + UINT8_MAX < n ? first + UINT8_MAX : n;
         octets sums[64 / sizeof(octets)] = {0};
         uint8_t counts[64];
         for (size_t i = first; i < last; i++)
-            for (size_t v = 0; v < 64 / sizeof(octets); v++) sums[v] += ((octets *)(panel + 64 * rows[i]))[v];
+            for (size_t v = 0; v < 64 / sizeof(octets); v++) sums[v] += ((octets *)(panel + (size_t)64 * rows[i]))[v];
         for (size_t v = 0; v < 64 / sizeof(octets); v++) ((octets *)counts)[v] = sums[v];
         for (int j = 0; j < 64; j++) out[j] += counts[j];
     }
