@@ -29,10 +29,10 @@ INLINED void walk(Nodes tree, const uint32_t *block, const uint32_t *rows, size_
                   uint32_t *leaves) {
     for (int step = 0; step < steps; step++)
         for (int j = 0; j < ABREAST; j++) {
-            const uint32_t value = block[(size_t)tree.columns[nodes[j]] + (rows ? rows[j] : j)];
+            const uint32_t value = block[(size_t)tree.columns[nodes[j]] + (rows ? rows[j] : (size_t)j)];
             nodes[j] = (size_t)tree.lefts[nodes[j]] + (value > tree.thresholds[nodes[j]]);
         }
-    for (int j = 0; j < ABREAST; j++) leaves[rows ? rows[j] : j] = (uint32_t)nodes[j];
+    for (int j = 0; j < ABREAST; j++) leaves[rows ? rows[j] : (size_t)j] = (uint32_t)nodes[j];
 }
 
 /* Sets `leaves[row]` for n rows. It, `walking` and each column have room for whole groups. */
