@@ -2,6 +2,7 @@
 
 import _thread
 import io
+import signal
 import sys
 import threading
 
@@ -53,6 +54,7 @@ def test_progress_shows_on_a_terminal_only(model, shown, hidden, monkeypatch):
 def test_the_split_search_can_be_interrupted():
     n = 5_000  # with a class for each row, this would take minutes
     columns, labels = np.arange(float(n))[None], np.arange(n)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     timer = threading.Timer(0.1, _thread.interrupt_main)
     timer.start()
     try:
@@ -60,4 +62,5 @@ def test_the_split_search_can_be_interrupted():
             grow_tree(columns, labels, np.ones(n), n, True, 1, n)
     finally:
         timer.cancel()
+        signal.signal(signal.SIGINT, before)
     assert any("grow_tree" in entry.name for entry in caught.traceback)  # not after it returned
