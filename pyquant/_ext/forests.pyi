@@ -11,7 +11,13 @@ class Trees:
         shares: Array,
         classes: int,
     ) -> None: ...
-    def dense_votes(self, values: Floats, threads: int) -> Floats: ...
+    def dense_votes(self, values: Floats, threads: int, voters: Array | None = None) -> Floats: ...
     def sparse_votes(
-        self, values: Floats, columns: Array, starts: Ints, width: int, threads: int
+        self,
+        values: Floats,
+        columns: Array,
+        starts: Ints,
+        width: int,
+        threads: int,
+        voters: Array | None = None,
     ) -> Floats: ...

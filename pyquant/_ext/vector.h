@@ -24,12 +24,14 @@
 #define SIMD_MAX(name)
 #define EACH_LANE
 #define INLINED static __forceinline
+#define APART static __declspec(noinline)
 #else
 #define PRAGMA(text) _Pragma(#text)
 #define SIMD_SUM(...) PRAGMA(omp simd reduction(+ : __VA_ARGS__))
 #define SIMD_MAX(name) PRAGMA(omp simd reduction(max : name))
 #define EACH_LANE PRAGMA(omp simd)
 #define INLINED static inline __attribute__((always_inline))
+#define APART static __attribute__((noinline))
 #endif
 
 CLONED static double dot(const double *a, const double *b, ptrdiff_t n) {

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from pyquant._typing import Floats, Ints
 from pyquant.errors import SolverError
@@ -18,7 +18,17 @@ RIDGE = 1e-4  # in rows' worth of log-likelihood; keeps separable classes from d
 
 def centred_logs(probabilities: Floats) -> Floats:
     logs = np.log(np.maximum(probabilities, SMALLEST_PROBABILITY))
-    return logs - logs.mean(axis=1, keepdims=True)
+    logs -= (np.einsum("ij->i", logs) / logs.shape[1])[:, None]
+    return logs
+
+
+def softmax_by_row(logits: Floats) -> Floats:
+    """From (classes, rows), along which NumPy's loops are long, to (rows, classes). Spoils them."""
+    logits = np.ascontiguousarray(logits)
+    logits -= logits.max(axis=0)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=0)
+    return np.ascontiguousarray(logits.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +65,7 @@ class Calibration:
         return cls(found.x[:n_slopes] / spread, found.x[n_slopes:])
 
     def probabilities(self, logits: Floats) -> Floats:
-        return softmax(logits * self.slopes + self.intercepts, axis=1)
+        return softmax_by_row((logits * self.slopes + self.intercepts).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,4 +116,4 @@ class Stack:
         return cls(*np.split(found.x * units, [members]))
 
     def probabilities(self, logits: Floats) -> Floats:
-        return softmax(np.tensordot(self.slopes, logits, 1) + self.intercepts, axis=1)
+        return softmax_by_row((np.tensordot(self.slopes, logits, 1) + self.intercepts).T)

@@ -14,7 +14,7 @@ from pyquant.scores.crossfit import Split
 N_WAVES = 128
 MAX_COLUMNS = 1024  # those of a wider table share their frequencies
 PENALTIES = (1.0, 10.0, 100.0, 1000.0)
-ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE = 512  # whose waves stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +83,7 @@ def _waves(features: Matrix, frequencies: Floats, phases: Floats) -> Floats:
     angles = np.asarray(features @ frequencies)
     angles += phases
     # Cosines are ten times as fast in single precision.
-    angles[:] = np.cos(angles.clip(-1e30, 1e30, out=angles), dtype=np.float32)
-    return angles
+    return np.cos(angles.clip(-1e30, 1e30, out=angles), dtype=np.float32, out=angles)
 
 
 def _ridges(

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import repeat, starmap
+from itertools import pairwise, repeat, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +17,13 @@ from pyquant._progress import progress
 from pyquant._threads import one_blas_thread, thread_count
 from pyquant._typing import Floats, Ints, Matrix
 from pyquant.design.labelled import Labelled
+from pyquant.scores.calibration import softmax_by_row
 from pyquant.scores.splits import Split
 
 INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 LEAST_GAIN = 1e-3  # in mean log-likelihood, for a weaker penalty to be worth taking
+TRIAL_FOLDS = 2  # after which a penalty that is plainly worse is given up, for it is the slowest
+TRIAL_ROWS = 200  # that they must score for a standard error to be trusted
 SMALL_FIT = 500_000  # cells × classes; the time of a smaller fit goes to Python
 MODEST = 1e3  # features that single precision can fit
 ABSENT = -30.0  # the intercept of a class that a fold lacks
@@ -55,7 +58,7 @@ class Logistic:
         return cls(coefficients, intercepts, inverse_penalty)
 
     def probabilities(self, features: Matrix) -> Floats:
-        return _softmax(self.coefficients.T @ features.T + self.intercepts[:, None])
+        return softmax_by_row(self.coefficients.T @ features.T + self.intercepts[:, None])
 
 
 def plain_probabilities(classifier: Any, X: Any) -> Floats | None:
@@ -77,21 +80,12 @@ def plain_probabilities(classifier: Any, X: Any) -> Floats | None:
         logits = classifier.coef_ @ X.T + np.reshape(classifier.intercept_, (-1, 1))
     if not np.isfinite(logits).all():
         return None
-    return _softmax(logits if len(logits) > 1 else np.vstack([0 * logits, logits]))
-
-
-def _softmax(logits: Floats) -> Floats:
-    """From (classes, rows), along which NumPy's loops are long, to (rows, classes)."""
-    logits = np.ascontiguousarray(logits)
-    logits -= logits.max(axis=0)
-    np.exp(logits, out=logits)
-    logits /= logits.sum(axis=0)
-    return np.ascontiguousarray(logits.T)
+    return softmax_by_row(logits if len(logits) > 1 else np.vstack([0 * logits, logits]))
 
 
 def choose_penalty(data: Labelled, folds: list[Split]) -> tuple[float, Floats]:
     """Weaken the penalty while the held-out likelihood rises. Also returns those probabilities."""
-    solvers, scored = [_solver(data.X) for _ in folds], np.concatenate([rows for _, rows in folds])
+    solvers, weights = [_solver(data.X) for _ in folds], data.weights
     work = data.X.size * data.n_classes if data.X.size * data.n_classes > SMALL_FIT else 0
     threads = min(len(folds), thread_count(None, len(folds) * work))
     fitting = data
@@ -103,19 +97,36 @@ def choose_penalty(data: Labelled, folds: list[Split]) -> tuple[float, Floats]:
         model = Logistic._learn(fitting, fold[0], inverse_penalty, solver)
         return model.probabilities(data.X[fold[1]])
 
-    best_fit, best = -np.inf, (INVERSE_PENALTIES[0], np.zeros((0, 0)))
+    def logs(held_out: Floats, rows: Ints) -> Floats:
+        return np.log(held_out[rows, data.labels[rows]] + 1e-6)
+
+    best = None
     with _fitting(), Parallel(threads, require="sharedmem") as parallel:
         for inverse_penalty in progress(INVERSE_PENALTIES, "Penalties"):
-            jobs = zip(folds, repeat(inverse_penalty), solvers)
             held_out = np.zeros((len(data), data.n_classes))
-            held_out[scored] = np.concatenate(parallel(starmap(delayed(score), jobs)))
-            logs = np.log(held_out[scored, data.labels[scored]] + 1e-6)
-            fit = np.average(logs, weights=data.weights[scored])
             # A penalty can be so strong that a tenth of it still changes next to nothing.
-            if fit < best_fit + (LEAST_GAIN if inverse_penalty > 1 else -LEAST_GAIN):
-                break
-            best_fit, best = fit, (inverse_penalty, held_out)
+            needed = LEAST_GAIN if inverse_penalty > 1 else -LEAST_GAIN
+            for start, end in pairwise(sorted({0, min(TRIAL_FOLDS, len(folds)), len(folds)})):
+                jobs = zip(folds[start:end], repeat(inverse_penalty), solvers[start:end])
+                found = parallel(starmap(delayed(score), jobs))
+                for (_, rows), own in zip(folds[start:end], found, strict=True):
+                    held_out[rows] = own
+                if best is not None:
+                    rows = np.concatenate([rows for _, rows in folds[:end]])
+                    gains = logs(held_out, rows) - logs(best[1], rows)
+                    if _falls_short(gains - needed, weights[rows], is_final=end == len(folds)):
+                        return best
+            best = inverse_penalty, held_out
+    assert best is not None
     return best
+
+
+def _falls_short(gains: Floats, weights: Floats, is_final: bool) -> bool:
+    """Whether the mean gain is negative: by three standard errors, while folds remain to be fitted."""
+    if not (is_final or np.count_nonzero(weights) >= TRIAL_ROWS):
+        return False
+    terms = weights * (gains - np.average(gains, weights=weights))
+    return bool(weights @ gains < (0 if is_final else -3 * np.linalg.norm(terms)))
 
 
 def set_inverse_penalty(model: LogisticRegression, value: float) -> None:

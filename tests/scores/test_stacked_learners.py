@@ -20,6 +20,7 @@ from pyquant.design.training import Reading
 from pyquant.scores.calibration import Stack
 from pyquant.scores.forest import Forest, grow_forest
 from pyquant.scores.linear import Logistic, choose_penalty, plain_probabilities
+from pyquant.scores.stored_forest import arrays_of
 from support.data import blobs
 
 X, Y = blobs(1, 300, [0.4, 0.3, 0.3])
@@ -31,13 +32,13 @@ def test_a_forest_votes_as_its_scikit_learn_trees_do(form):
     trees = [DecisionTreeClassifier(max_depth=d, random_state=0).fit(X, Y) for d in (1, 4, None)]
     on_thresholds = np.tile(trees[2].tree_.threshold[:, None], (1, X.shape[1]))
     rows = np.vstack([NEW, on_thresholds])
-    forest = Forest.join([Forest.of_tree(tree, 3) for tree in trees])
+    forest = Forest.join([arrays_of(tree) for tree in trees], 3)
     expected = np.mean([tree.predict_proba(rows) for tree in trees], axis=0)
     assert_allclose(forest.probabilities(form(rows)), expected, atol=1e-6)
 
 
 def test_a_damaged_forest_is_refused():
-    forest = Forest.of_tree(DecisionTreeClassifier(max_depth=3).fit(X, Y), 3)
+    forest = Forest.join([arrays_of(DecisionTreeClassifier(max_depth=3).fit(X, Y))], 3)
     for damage in ({"links": forest.links + 99}, {"links": forest.links * 0}, {"n_classes": 2}):
         with pytest.raises(ValueError, match="damaged"):
             replace(forest, **damage)
@@ -51,7 +52,7 @@ def test_deep_trees_on_many_blocks_of_rows_and_threads(form):
     rows = rng.normal(size=(21_001, 30)) * (rng.random((21_001, 30)) < 0.2)
     grower = DecisionTreeClassifier(max_features=3, min_samples_leaf=2)
     trees = [clone(grower).set_params(random_state=s).fit(rows[:300], Y) for s in range(5)]
-    forest = pickle.loads(pickle.dumps(Forest.join([Forest.of_tree(tree, 3) for tree in trees])))
+    forest = pickle.loads(pickle.dumps(Forest.join([arrays_of(tree) for tree in trees], 3)))
     with limited_to(1):
         alone = forest.probabilities(form(rows))
     with limited_to(3):
@@ -68,6 +69,39 @@ def test_no_tree_scores_a_row_whose_twin_it_saw(apart):
     data = Labelled.build(rows, labels, Reading(by_position=True), clusters=clusters)
     votes = grow_forest(data, 30, folds, 0, None)[1]
     assert (votes.argmax(axis=1) == labels).mean() < 0.65
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_only_the_marked_trees_vote(form, monkeypatch):
+    monkeypatch.setattr("pyquant.scores.forest.ROWS_AT_ONCE", 48)
+    trees = [DecisionTreeClassifier(max_depth=d, random_state=0).fit(X, Y) for d in (2, 5, None)]
+    forest, rows = Forest.join([arrays_of(tree) for tree in trees], 3), NEW[:197]
+    marks = np.random.default_rng(0).random((3, 197)) < 0.4
+    expected = np.einsum("ti,tik->ik", marks, [tree.predict_proba(rows) for tree in trees])
+    voters = np.packbits(marks, axis=1, bitorder="little")
+    assert_allclose(forest.votes(form(rows), voters), expected, atol=1e-6)
+
+
+def test_rows_without_weight_teach_no_tree():
+    wrong = np.arange(300) % 3 == 0
+    data = Labelled.build(X, np.where(wrong, (Y + 1) % 3, Y), sample_weight=1.0 - wrong)
+    forest = grow_forest(data, 30, None, 0, None)[0]
+    kept = Labelled.build(X[~wrong], Y[~wrong])
+    assert_array_equal(forest.thresholds, grow_forest(kept, 30, None, 0, None)[0].thresholds)
+
+
+def test_a_hopeless_penalty_is_given_up_with_the_same_choice(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = Labelled.build(rng.normal(size=(1000, 200)), rng.integers(3, size=1000))
+    folds, fits, fit = list(KFold(5).split(data.X)), [], LogisticRegression.fit
+    monkeypatch.setattr(LogisticRegression, "fit", lambda *given: fits.append(fit(*given)))
+    early = choose_penalty(data, folds)
+    assert len(fits) == 5 + 2
+    monkeypatch.setattr("pyquant.scores.linear.TRIAL_FOLDS", 5)
+    late = choose_penalty(data, folds)
+    assert len(fits) == 7 + 10
+    assert early[0] == late[0] == 0.01
+    assert_array_equal(early[1], late[1])
 
 
 def test_threads_do_not_change_the_learners(monkeypatch):

@@ -31,4 +31,4 @@ class Votes:
 
     def __call__(self, densities: Floats) -> Floats:
         votes = densities**2 * self.balance
-        return votes / votes.sum(axis=1, keepdims=True)
+        return votes / np.einsum("ij->i", votes)[:, None]
