@@ -1,5 +1,6 @@
 """Mixed columns, missing values and free text as a matrix of numbers."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from pyquant._typing import Floats, Matrix, Table
+from pyquant._typing import Floats, Ints, Matrix, Table
 from pyquant.data.cells import report_numbers_as_text
 from pyquant.data.checks import listing, plain, refuse_rows
 from pyquant.data.inputs import FEW_LEVELS
@@ -20,6 +21,7 @@ from pyquant.limits import MAX_CATEGORIES
 
 DENSE_CELLS = 20_000_000  # a larger table that is mostly indicators stays sparse
 WIDE = 200  # columns
+ALL_ROWS = slice(None)
 FLOAT = np.dtype(float)
 FEWEST_ROWS = 5
 OTHER = "(other)"
@@ -88,7 +90,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self.feature_names_ += [f"{name}={category}" for category in shown]
         if not self.feature_names_:
             raise ValueError("Every feature is missing in every training row.")
-        numbers = pd.DataFrame(self._numbers(frame))
+        numbers = pd.DataFrame(np.ascontiguousarray(self._numbers(frame)))  # or sums round apart
         spread = numbers.std(ddof=0).to_numpy()
         indicator = (numbers.isin([0, 1]) | numbers.isna()).all().to_numpy()
         # The rounded mean of a large constant differs from it, which would leave a residue.
@@ -112,16 +114,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Matrix:
+        return self.read(X)(ALL_ROWS)
+
+    def read(self, X: Any) -> Callable[[slice], Matrix]:
+        """Check all of `X`, and give the function that encodes a slice of its rows.
+
+        A long table's encoding, with an indicator for each category, then need not be held whole.
+        """
         X = self.columns_.select(as_table(X))
         if self.words_ is not None:
-            return sparse.csr_array(self.words_.transform(_texts(X)))
+            return sliced(sparse.csr_array(self.words_.transform(_texts(X))))
         if self.sparse_input_:
             rows = self._sparse_rows(X)
             if self.scale:
                 rows.data /= self.scale_[rows.indices]
-            return rows
+            return sliced(rows)
         if self._is_plain(X):
-            return (X - self.centre_) / self.scale_ if self.scale else X.copy()
+            return lambda at: (X[at] - self.centre_) / self.scale_ if self.scale else X[at].copy()
         frame = _as_frame(X.toarray() if sparse.issparse(X) else X)
         if self.columns_.count is None and frame.shape[1] != 1:
             raise ValueError(f"The model was fitted on one column, not {frame.shape[1]}.")
@@ -129,13 +138,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             frame.columns = list(self.columns_.names)
         elif self.columns_.count is None:
             frame.columns = [0]
-        numbers = self._numbers(frame)
+        numbers, codes = self._numbers(frame), {n: self._codes(frame, n) for n in self.categories_}
+        return lambda at: self._encode(numbers[at], {name: own[at] for name, own in codes.items()})
+
+    def _encode(self, numbers: Floats, codes: dict[Any, Ints]) -> Matrix:
+        numbers = np.array(numbers, order="C")
         if self.impute:
             np.copyto(numbers, self.centre_, where=np.isnan(numbers))
         if self.scale:
             numbers -= self.centre_
             numbers /= self.scale_
-        blocks = [numbers, *(self._indicators(frame, name) for name in self.categories_)]
+        blocks = [numbers, *(self._indicators(own, name) for name, own in codes.items())]
         if self.sparse_output_:
             return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
         return np.ascontiguousarray(np.hstack(blocks)) if self.categories_ else numbers
@@ -144,7 +157,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """A matrix of ordinary numbers, which need not go through pandas."""
         expected = not (self.categories_ or self.dates_ or self.sparse_output_)
         matrix = type(X) is np.ndarray and X.dtype == float and X.flags.c_contiguous
-        return expected and matrix and X.shape[1:] == (len(self.numeric_),) and abs(X).max() < 1e50
+        fits = expected and matrix and X.shape[1:] == (len(self.numeric_),)
+        return fits and X.min() > -1e50 and X.max() < 1e50
 
     def _sparse_rows(self, X: Table) -> Matrix:
         rows = sparse.csr_array(X if sparse.issparse(X) else np.asarray(X), dtype=float, copy=True)
@@ -156,10 +170,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _numbers(self, frame: pd.DataFrame) -> Floats:
         if len(frame) and set(frame.dtypes) == {FLOAT} and self._reads_all_as_numbers(frame):
-            numbers = np.array(frame.to_numpy(), order="C")
+            numbers = frame.to_numpy()
             if max(np.fmax.reduce(numbers, None), -np.fmin.reduce(numbers, None)) <= MAX_MAGNITUDE:
                 return numbers
-        numbers = np.empty((len(frame), len(self.numeric_)))
+        numbers = np.empty((len(frame), len(self.numeric_)), order="F")
         for j, name in enumerate(self.numeric_):
             column = frame[name]
             if (column.dtype.kind == "M") != (name in self.dates_) and column.notna().any():
@@ -191,8 +205,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
         return positions[codes]
 
-    def _indicators(self, frame: pd.DataFrame, name: Any) -> Matrix:
-        codes, shares = self._codes(frame, name), self.category_shares_[name]
+    def _indicators(self, codes: Ints, name: Any) -> Matrix:
+        shares = self.category_shares_[name]
         known = np.flatnonzero(codes >= 0)
         block = sparse.csr_array(
             (np.ones(len(known)), (known, codes[known])), shape=(len(codes), len(shares))
@@ -201,6 +215,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             block = block.toarray()
             block[codes < 0] = shares if self.impute else np.nan
         return block[:, 1:] if len(shares) == 2 else block
+
+
+def sliced(rows: Matrix) -> Callable[[slice], Matrix]:
+    return lambda at: rows if at == ALL_ROWS else rows[at]  # a sparse matrix's slice is a copy
 
 
 def word_weights(vocabulary: list[str] | None = None) -> TfidfVectorizer:

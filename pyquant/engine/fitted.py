@@ -95,9 +95,10 @@ class Fitted:
         )
 
     def diagnose(self, X: Table, scores: Matrix, design: Design) -> Diagnostics | None:
+        """From the equation's `plain_scores`."""
         if self.shift_check is None:
             return None
-        return self.shift_check(X, self.equation.plain_scores(scores), design, self.confusable)
+        return self.shift_check(X, scores, design, self.confusable)
 
     @cached_property
     def shift_check(self) -> ShiftCheck | None:

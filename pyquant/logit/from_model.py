@@ -170,7 +170,7 @@ def fit_model(
         (target_source(request), "the training rows, through held-out outputs"),
         tuple(notes),
         shifts=shifts,
-        diagnostics=fitted.diagnose(X, scores, design),
+        diagnostics=fitted.diagnose(X, fitted.equation.plain_scores(scores), design),
     )
 
 

@@ -82,17 +82,24 @@ def quantify_under_shift(given: Any, X: Any, columns: dict[str, Any], options: O
 def _request(
     fitted: Fitted, X: Any, columns: dict[str, Any], options: Options
 ) -> tuple[Request, Any, Matrix | None, tuple[Any, ...]]:
-    """Also the rows with blanks filled, their scores unless in chunks, and what is to be tested."""
+    """Also the rows with blanks filled, their scores unless in chunks, and what is to be tested.
+
+    Without groups only the plain scores are kept, which are far fewer than `Auto`'s.
+    """
     if is_chunked(X):
         request, tested = request_from_chunks(
             fitted, X, columns, options.estimand, options.cov_type, options.replicates, True
         )
         assert tested is not None
+        if request.target.keys is None:
+            tested = (tested[0], fitted.equation.plain_scores(tested[1]), *tested[2:])
         return request, X, None, tested
     X, target = Target.build(X, **columns).without(X, fitted.blank(X))
     target.check_size(fitted.validation.n_classes)
     scores = fitted.scores(X)
     rows = fitted.equation.embed(scores)
+    if target.keys is None:
+        scores = fitted.equation.plain_scores(scores)
     request = fitted.request(rows, target, options.estimand, options.replicates)
     return request, X, scores, (X, scores, target.design)
 

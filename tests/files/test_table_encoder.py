@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import pyquant as pq
 from pyquant.data.features import TableEncoder
@@ -108,3 +109,18 @@ def test_a_measurement_is_no_label(digits, kind):
 
 def test_a_thousand_numbered_classes_are_labels():
     assert len(encode_labels(np.arange(10_000) % 1000)[0]) == 1000
+
+
+@pytest.mark.parametrize("levels", [3, 60])
+def test_a_table_read_in_slices_is_the_table_read_whole(levels):
+    rng = np.random.default_rng(0)
+    ages = np.where(rng.random(900) < 0.1, np.nan, rng.normal(50, 9, 900))
+    table = pd.DataFrame({"age": ages, "town": [f"t{i}" for i in rng.integers(levels, size=900)]})
+    given, encoder = table.copy(), TableEncoder().fit(table)
+    encoder.sparse_output_ = levels > 3
+    read = encoder.read(table)
+    parts = [sparse.csr_array(read(slice(start, start + 400))) for start in (0, 400, 800)]
+    found = sparse.vstack(parts).toarray()
+    assert_allclose(found[:, 0], np.nan_to_num((ages - np.nanmean(ages)) / np.nanstd(ages)))
+    assert_allclose(found[:, 1:], pd.get_dummies(table.town).astype(float))
+    assert table.equals(given)

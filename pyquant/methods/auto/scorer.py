@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from pyquant._typing import Floats, Matrix, Table
-from pyquant.data.features import TableEncoder
+from pyquant.data.features import ALL_ROWS, TableEncoder, sliced
+from pyquant.data.tables import as_table
 from pyquant.design.labelled import Labelled
 from pyquant.errors import DataWarning, mute_warnings, warn
 from pyquant.inference.shift import FeatureCheck, ShiftCheck, some_rows
@@ -83,29 +84,34 @@ class AutoScorer:
         )
 
     def __call__(self, X: Table) -> Floats:
-        model = self.classifier
-        inputs = model(X) if self.encoder is None else self.encoder.transform(X)
+        model, X = self.classifier, as_table(X)
+        if self.encoder is None:
+            given = model(X)
+            inputs, count = sliced(given), len(given)
+        else:
+            inputs, count = self.encoder.read(X), X.shape[0]
         checked = self._checked(X)
 
         def score(rows: slice) -> list[Floats]:
-            outputs = inputs[rows] if self.encoder is None else model(inputs[rows])
-            own = None if checked is None else checked[rows]
+            outputs = inputs(rows) if self.encoder is None else model(inputs(rows))
+            own = checked and checked(rows)
             return [self.posteriors(outputs), *self._readings(own, outputs.shape[-2])]
 
-        return in_blocks(score, inputs.shape[0])
+        return in_blocks(score, count)
 
     def posteriors(self, outputs: Floats) -> Floats:
         return np.maximum(self.stack.probabilities(_logits(outputs)), SMALLEST_PROBABILITY)
 
     def residuals(self, X: Table) -> Floats:
         """Of the features, `with_lengths`."""
-        return self._readings(self._checked(X), X.shape[0])[-1]
+        checked = self._checked(X)
+        return self._readings(checked and checked(ALL_ROWS), X.shape[0])[-1]
 
-    def _checked(self, X: Table) -> Matrix | None:
+    def _checked(self, X: Table) -> Callable[[slice], Matrix] | None:
         """The features, unless the user's classifier accepts values that the encoder does not."""
         try:
             with mute_warnings():
-                return self.check and self.check.encoder.transform(X)
+                return self.check and self.check.encoder.read(X)
         except ValueError as error:
             warn(f"The features could not be checked against label shift. {error}", DataWarning)
             return None
