@@ -126,7 +126,7 @@ cdef void accumulate(
     cdef Py_ssize_t first = view.offsets[sample], last = view.offsets[sample + 1]
     cdef Py_ssize_t apart = n if n <= FEW_CELLS else 0
     cdef const int32_t* cell_of = layout.cell_of
-    cdef const int64_t* rows = view.rows
+    cdef const int32_t* rows = view.rows
     cdef int64_t total = 0
     if view.weights != NULL:
         memset(sums, 0, (n + 1) * sizeof(double))

@@ -22,7 +22,7 @@
 
 typedef struct {
     const double *table; /* with k columns, of which there are at least DIAGONAL_CLASSES */
-    const int64_t *rows;
+    const int32_t *rows;
     const double *weights; /* one for each of the n rows; they sum to one */
     const double *prior;   /* NULL, or each class's further weight of rows known to be its own */
     ptrdiff_t k, n;
@@ -35,8 +35,7 @@ static inline ptrdiff_t diagonal_workspace(ptrdiff_t k, ptrdiff_t n) {
     return (k + 2) * whole_groups(n) / 2 + 34 * k;
 }
 
-#if defined(__clang__) || __GNUC__ >= 12
-#define MIXED(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#ifdef MIXED
 typedef double eight_doubles __attribute__((vector_size(64), aligned(8), may_alias));
 
 /* Columns `first` to `first + 8` of eight rows. */
@@ -44,19 +43,7 @@ INLINED void turn_eight(float *out, const double *const *rows, ptrdiff_t first) 
     floats a[8], b[8];
     for (int i = 0; i < 8; i++)
         a[i] = __builtin_convertvector(*(eight_doubles *)(rows[i] + first), floats) + LEAST_DENSITY;
-    for (int i = 0; i < 8; i += 2) {
-        b[i] = MIXED(a[i], a[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
-        b[i + 1] = MIXED(a[i], a[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
-    }
-    for (int i = 0; i < 4; i++) {
-        const int from = i / 2 * 4 + i % 2;
-        a[2 * i] = MIXED(b[from], b[from + 2], 0, 1, 8, 9, 4, 5, 12, 13);
-        a[2 * i + 1] = MIXED(b[from], b[from + 2], 2, 3, 10, 11, 6, 7, 14, 15);
-    }
-    for (int i = 0; i < 4; i++) {
-        b[i] = MIXED(a[i], a[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
-        b[i + 4] = MIXED(a[i], a[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
-    }
+    transpose_eight(a, b);
     for (int j = 0; j < 8; j++) *(floats *)(out + (first + j) * GROUP) = b[j];
 }
 
@@ -127,6 +114,7 @@ INLINED void rough_pass(const float *groups, const float *weights, const float *
     for (ptrdiff_t done = 0; done < n; done += GROUP) {
         const ptrdiff_t first = backward ? n - GROUP - done : done;
         const float *group = groups + first * k;
+        const ptrdiff_t next = done + GROUP == n ? 0 : backward ? -GROUP * k : GROUP * k; /* group */
         float mixed[GROUP], scale[GROUP];
         if (done % (SUMMED_GROUPS * GROUP) == 0)
             memset(lanes, 0, (squares ? 32 : 16) * k * sizeof(float));
@@ -139,6 +127,7 @@ INLINED void rough_pass(const float *groups, const float *weights, const float *
         }
         for (ptrdiff_t j = 0; j < k; j++) {
             const float *own = group + j * GROUP;
+            for (int v = 0; v < GROUP / 16; v++) PREFETCH(own + 16 * v + next);
             EACH_LANE
             for (int lane = 0; lane < 16; lane++) {
                 float mean = lanes[16 * j + lane], square = squares ? lanes[16 * (k + j) + lane] : 0;

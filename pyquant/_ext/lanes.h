@@ -38,6 +38,27 @@ typedef floats wide_floats;
 #define SUM_WIDE_FLOATS SUM_FLOATS
 #endif
 
+#if defined(__clang__) || __GNUC__ >= 12
+#define MIXED(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+
+/* Of eight vectors `a`, which are spoilt, into `b`. */
+INLINED void transpose_eight(floats *a, floats *b) {
+    for (int i = 0; i < 8; i += 2) {
+        b[i] = MIXED(a[i], a[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+        b[i + 1] = MIXED(a[i], a[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+    }
+    for (int i = 0; i < 4; i++) {
+        const int from = i / 2 * 4 + i % 2;
+        a[2 * i] = MIXED(b[from], b[from + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+        a[2 * i + 1] = MIXED(b[from], b[from + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+    }
+    for (int i = 0; i < 4; i++) {
+        b[i] = MIXED(a[i], a[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+        b[i + 4] = MIXED(a[i], a[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+    }
+}
+#endif
+
 #define DOUBLE_LANES ((ptrdiff_t)(sizeof(doubles) / sizeof(double)))
 #define DOUBLES(pointer) (*(doubles *)(pointer))
 

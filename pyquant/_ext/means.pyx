@@ -3,7 +3,7 @@
 import numpy as np
 
 from cython.parallel cimport prange
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from .bounds cimport all_within_32, rises_within, within
@@ -15,16 +15,16 @@ from .vector cimport add_scaled, dot
 cdef extern from "sums.h" nogil:
     enum:
         ROW_BLOCK
-    void add_chosen_rows(double* out, const double* table, Py_ssize_t width, const int64_t* rows,
+    void add_chosen_rows(double* out, const double* table, Py_ssize_t width, const int32_t* rows,
                          const double* weights, Py_ssize_t n) noexcept
-    void add_pairs(double* out, const double* table, const int64_t* rows, Py_ssize_t n) noexcept
-    void sum_lines(double* out, const double* panel, const uint16_t* rows, const double* weights,
+    void add_pairs(double* out, const double* table, const int32_t* rows, Py_ssize_t n) noexcept
+    void sum_lines(double* out, const double* panel, const int32_t* rows, const double* weights,
                    Py_ssize_t n) noexcept
-    void count_lines(double* out, const uint8_t* panel, const uint16_t* rows, Py_ssize_t n) noexcept
+    void count_lines(double* out, const uint8_t* panel, const int32_t* rows, Py_ssize_t n) noexcept
 
 cdef enum:
     PANEL_ROWS = 32_768    # a taller panel falls out of cache
-    LINES_PER_THREAD = 1_000_000
+    LINES_PER_THREAD = 200_000
     LEAST_REUSE = 8        # reads of a row that repay copying it
 
 
@@ -38,13 +38,13 @@ cdef struct Features:
 cdef void add_dense_rows(
     Features features, const SampleView* view, Py_ssize_t sample, double* out, double* mass
 ) noexcept nogil:
-    cdef int64_t positions[ROW_BLOCK]
+    cdef int32_t positions[ROW_BLOCK]
     cdef double ones[ROW_BLOCK]
     cdef Py_ssize_t i, n, start = view.offsets[sample], first = start
     cdef Py_ssize_t last = view.offsets[sample + 1]
     cdef const double* table = features.values
     cdef const double* weights = ones
-    cdef const int64_t* rows = positions
+    cdef const int32_t* rows = positions
     if features.width == 2 and view.rows != NULL and view.weights == NULL:
         add_pairs(out, table, view.rows + first, last - first)
         mass[0] = last - first
@@ -132,8 +132,8 @@ cdef void fill_panel(Features features, Py_ssize_t first, Py_ssize_t n, double* 
 
 
 cdef void add_panel(
-    const double* panel, bint dense, const SampleView* view, const uint16_t* rows,
-    Py_ssize_t sample, Py_ssize_t n, double* out, double* mass,
+    const double* panel, bint dense, const SampleView* view, Py_ssize_t sample, Py_ssize_t n,
+    double* out, double* mass,
 ) noexcept nogil:
     cdef double sums[64]
     cdef Py_ssize_t entry, first = view.offsets[sample], size = view.offsets[sample + 1] - first
@@ -141,9 +141,9 @@ cdef void add_panel(
     if weights != NULL:
         weights += first
     if dense:
-        sum_lines(sums, panel, rows + first, weights, size)
+        sum_lines(sums, panel, view.rows + first, weights, size)
     else:
-        count_lines(sums, <const uint8_t*> panel, rows + first, size)
+        count_lines(sums, <const uint8_t*> panel, view.rows + first, size)
     memcpy(out, sums, n * sizeof(double))
     if weights == NULL:
         mass[0] = size
@@ -153,10 +153,8 @@ cdef void add_panel(
 
 
 cdef void add_by_panels(
-    Features features, const SampleView* view, const uint16_t[::1] rows, double* out, double* mass,
-    int threads,
+    Features features, const SampleView* view, double* out, double* mass, int threads
 ):
-    """The `rows` are the view's, short enough to leave the panel in cache."""
     cdef double[:, ::1] panel = aligned_rows(features.height, 8)
     cdef bint dense = features.starts == NULL
     cdef Py_ssize_t s, first = 0, n
@@ -165,9 +163,7 @@ cdef void add_by_panels(
         n = min(8 if dense else 64, features.width - first)
         fill_panel(features, first, n, &panel[0, 0])
         for s in prange(view.count, nogil=True, num_threads=threads, schedule="static"):
-            add_panel(
-                &panel[0, 0], dense, view, &rows[0], s, n, out + s * features.width + first, mass + s
-            )
+            add_panel(&panel[0, 0], dense, view, s, n, out + s * features.width + first, mass + s)
         first += n
 
 
@@ -184,7 +180,7 @@ cdef object means(Features features, samples, const int64_t[::1] labels, int cla
     cdef bint plain = features.starts == NULL and label_of == NULL
     cdef Py_ssize_t s
     if label_of == NULL and suits_panels(features, &view):
-        add_by_panels(features, &view, samples.rows.astype(np.uint16), &out[0, 0, 0], &mass[0, 0, 0], threads)
+        add_by_panels(features, &view, &out[0, 0, 0], &mass[0, 0, 0], threads)
         return np.divide(result, masses, out=result)
     for s in prange(view.count, nogil=True, num_threads=threads, schedule="static"):
         if plain:

@@ -4,7 +4,7 @@ import numpy as np
 
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from .bounds cimport rises_within
 from .memory cimport aligned_rows
@@ -16,7 +16,7 @@ from .samples cimport SampleView, row_at, view_of, weight_at
 
 
 cdef extern from "products.h" nogil:
-    void gather_columns(double* out, Py_ssize_t stride, const double* values, const int64_t* rows,
+    void gather_columns(double* out, Py_ssize_t stride, const double* values, const int32_t* rows,
                         Py_ssize_t n, Py_ssize_t k) noexcept
 
 
@@ -26,7 +26,7 @@ cdef extern from "diagonal.h" nogil:
     const double EXACT_GAP
     ctypedef struct Sample:
         const double* table
-        const int64_t* rows
+        const int32_t* rows
         const double* weights
         const double* prior
         Py_ssize_t k, n
@@ -101,8 +101,8 @@ cdef bint maximise_one(
     cdef Py_ssize_t first = view.offsets[sample], last = view.offsets[sample + 1]
     cdef double gap, total = 0
     cdef double* weights = workspace
-    cdef int64_t* kept = <int64_t*> (workspace + padded(last - first + k))
-    cdef const int64_t* rows = kept
+    cdef int32_t* kept = <int32_t*> (workspace + padded(last - first + k))
+    cdef const int32_t* rows = kept
     if view.weights == NULL and view.rows != NULL:
         rows, n = view.rows + first, last - first
         total = 1.0 / n

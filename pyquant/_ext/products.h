@@ -8,12 +8,13 @@
 
 /* Makes that matrix, with rows `stride` apart, from the chosen rows of a table of k columns. */
 CLONED static void gather_columns(double *__restrict out, ptrdiff_t stride, const double *values,
-                                  const int64_t *rows, ptrdiff_t n, ptrdiff_t k) {
+                                  const int32_t *rows, ptrdiff_t n, ptrdiff_t k) {
     ptrdiff_t i = 0;
 #if defined(__clang__) || __GNUC__ >= 12
     typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
     for (; k == 2 && i + 2 <= n; i += 2) {
-        const pair a = *(pair *)(values + 2 * rows[i]), b = *(pair *)(values + 2 * rows[i + 1]);
+        const pair a = *(pair *)(values + 2 * (ptrdiff_t)rows[i]);
+        const pair b = *(pair *)(values + 2 * (ptrdiff_t)rows[i + 1]);
         *(pair *)(out + i) = __builtin_shufflevector(a, b, 0, 2);
         *(pair *)(out + stride + i) = __builtin_shufflevector(a, b, 1, 3);
     }

@@ -1,12 +1,12 @@
-"""The C view of pyquant.data.samples.Samples."""
+"""The C view of pyquant.design.samples.Samples."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 
 cdef struct SampleView:
     Py_ssize_t count
     const int64_t* offsets
-    const int64_t* rows      # NULL: every sample runs over all rows in order
+    const int32_t* rows      # NULL: every sample runs over all rows in order
     const double* weights    # NULL: all ones
 
 
@@ -16,10 +16,12 @@ cdef inline SampleView view_of(object samples, Py_ssize_t n_rows) except *:
     Row positions are not read here: `Samples.from_positions` has checked them once for all kernels.
     """
     cdef const int64_t[::1] offsets = samples.offsets
-    cdef const int64_t[::1] rows = samples.rows
+    cdef const int32_t[::1] rows = samples.rows
     cdef const double[::1] weights = samples.weights
     cdef SampleView view
     cdef Py_ssize_t s
+    if n_rows > INT32_MAX:
+        raise ValueError(f"At most {INT32_MAX:,} rows can be solved for in memory. Pass them in chunks.")
     view.count = offsets.shape[0] - 1
     for s in range(view.count if rows is None else 0):
         if offsets[s + 1] - offsets[s] != n_rows:

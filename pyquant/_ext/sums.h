@@ -7,7 +7,7 @@
 
 /* out += Σ weights[i] table[rows[i]], for at most ROW_BLOCK rows. */
 CLONED static void add_chosen_rows(double *out, const double *table, ptrdiff_t width,
-                                   const int64_t *rows, const double *weights, ptrdiff_t n) {
+                                   const int32_t *rows, const double *weights, ptrdiff_t n) {
     if (width < DOUBLE_LANES) {
         for (ptrdiff_t j = 0; j < width; j++) {
             double even = 0, odd = 0;
@@ -42,15 +42,16 @@ CLONED static void add_chosen_rows(double *out, const double *table, ptrdiff_t w
 }
 
 /* Both sums of a table of two columns, each chosen row counting once. */
-static inline void add_pairs(double *out, const double *table, const int64_t *rows, ptrdiff_t n) {
+static inline void add_pairs(double *out, const double *table, const int32_t *rows, ptrdiff_t n) {
     double sums[4][2] = {{0}};
     ptrdiff_t i = 0;
     for (; i < n / 4 * 4; i += 4)
         for (int v = 0; v < 4; v++) {
-            sums[v][0] += table[2 * rows[i + v]];
-            sums[v][1] += table[2 * rows[i + v] + 1];
+            const double *pair = table + 2 * (ptrdiff_t)rows[i + v];
+            sums[v][0] += pair[0], sums[v][1] += pair[1];
         }
-    for (; i < n; i++) sums[0][0] += table[2 * rows[i]], sums[0][1] += table[2 * rows[i] + 1];
+    for (; i < n; i++)
+        for (int j = 0; j < 2; j++) sums[0][j] += table[2 * (ptrdiff_t)rows[i] + j];
     for (int j = 0; j < 2; j++) out[j] += (sums[0][j] + sums[1][j]) + (sums[2][j] + sums[3][j]);
 }
 
@@ -59,7 +60,7 @@ static inline void add_pairs(double *out, const double *table, const int64_t *ro
 #define LINE_VECTORS (8 / DOUBLE_LANES)
 
 /* out = Σ weights[i] panel[rows[i]], where a line is eight doubles. No weights: all ones. */
-CLONED static void sum_lines(double *out, const double *panel, const uint16_t *rows,
+CLONED static void sum_lines(double *out, const double *panel, const int32_t *rows,
                              const double *weights, size_t n) {
     doubles sums[4][LINE_VECTORS] = {0};
     size_t i = 0;
@@ -74,7 +75,7 @@ CLONED static void sum_lines(double *out, const double *panel, const uint16_t *r
 }
 
 /* Likewise without weights, where a line is 64 bytes that are each 0 or 1. */
-CLONED static void count_lines(double *out, const uint8_t *panel, const uint16_t *rows, size_t n) {
+CLONED static void count_lines(double *out, const uint8_t *panel, const int32_t *rows, size_t n) {
     for (int j = 0; j < 64; j++) out[j] = 0;
     for (size_t first = 0; first < n; first += UINT8_MAX) {
         const size_t last = first + UINT8_MAX < n ? first + UINT8_MAX : n;

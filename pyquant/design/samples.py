@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from pyquant._ext.means import dense_means, sparse_means
+from pyquant._ext.positions import checked_positions
 from pyquant._threads import thread_count
-from pyquant._typing import Floats, Ints, Matrix
+from pyquant._typing import Array, Floats, Ints, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,7 @@ class Samples:
     offsets : (samples + 1,)
         Sample s owns the entries from `offsets[s]` to `offsets[s + 1]`.
     rows : (entries,) or None
-        Row positions, which may repeat. None: each sample runs over all rows in order.
+        Row positions in 32 bits, which may repeat. None: each sample runs over all rows in order.
     weights : (entries,) or None
         None: all ones. Their scale means nothing.
     sizes : (samples,)
@@ -31,7 +32,7 @@ class Samples:
     """
 
     offsets: Ints
-    rows: Ints | None
+    rows: Array | None
     weights: Floats | None
     sizes: Floats
     n_jobs: int | None = None
@@ -52,11 +53,8 @@ class Samples:
     @classmethod
     def from_positions(cls, samples: Any, n_rows: int, n_jobs: int | None = None) -> Self:
         """From a matrix of row positions, or any iterable of arrays of them."""
-        if isinstance(samples, np.ndarray) and samples.ndim == 2 and samples.size:
-            parts, lengths = [samples.ravel()], np.full(len(samples), samples.shape[1])
-        else:
-            parts = [np.asarray(sample) for sample in samples]
-            lengths = np.array([part.size for part in parts], dtype=np.int64)
+        is_matrix = isinstance(samples, np.ndarray) and samples.ndim == 2 and samples.size > 0
+        parts = [np.asarray(samples)[0]] if is_matrix else [np.asarray(own) for own in samples]
         for number, part in enumerate(parts):
             if part.size == 0:
                 raise ValueError(f"Sample {number} is empty: it has no rows.")
@@ -67,14 +65,18 @@ class Samples:
                 )
         if not parts:
             raise ValueError("samples is empty.")
-        rows = parts[0] if len(parts) == 1 else np.concatenate(parts, dtype=np.int64)
-        rows = np.require(rows, np.int64, ["C", "A", "E"])
+        if is_matrix:
+            given, lengths = samples, np.full(len(samples), samples.shape[1])
+        else:
+            given = np.concatenate(parts, dtype=np.int64)[None]
+            lengths = np.array([part.size for part in parts])
         offsets = np.concatenate([[0], np.cumsum(lengths)])
-        if rows.view(np.uint64).max() >= n_rows:  # negative positions wrap to huge ones
-            entry = int((rows.view(np.uint64) >= n_rows).argmax())
+        given = np.require(given, np.int64, ["A", "E"])
+        if (rows := checked_positions(given, n_rows)) is None:
+            entry = int(((given < 0) | (given >= n_rows)).argmax())
             raise ValueError(
                 f"Sample {np.searchsorted(offsets, entry, 'right') - 1} has row position "
-                f"{rows[entry]}, outside 0 to {n_rows - 1}."
+                f"{given.flat[entry]}, outside 0 to {n_rows - 1}."
             )
         return cls(offsets, rows, None, lengths.astype(float), n_jobs)
 

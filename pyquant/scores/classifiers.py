@@ -22,7 +22,7 @@ from pyquant.data.labels import match_labels
 from pyquant.data.tables import Columns, take_rows
 from pyquant.design.labelled import Labelled
 from pyquant.errors import DataWarning, warn
-from pyquant.scores.linear import plain_probabilities
+from pyquant.scores.linear import plain_output
 
 OUTPUTS = {"label": "predict", "probability": "predict_proba", "decision": "decision_function"}
 PREFERENCES = {
@@ -141,8 +141,7 @@ class ClassifierOutput:
 
     def __call__(self, X: Table) -> Array:
         with _blas_threads(self.classifier, X, len(self.classes)):
-            plain = plain_probabilities(self.classifier, X) if self.kind == "probability" else None
-            if plain is not None:
+            if (plain := plain_output(self.classifier, X, self.kind)) is not None:
                 return self.arrange(plain)
             return self.arrange(getattr(self.classifier, OUTPUTS[self.kind])(X))
 

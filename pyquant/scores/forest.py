@@ -41,14 +41,12 @@ class Forest:
 
     @classmethod
     def join(cls, trees: list[Tree], n_classes: int) -> Self:
-        columns, thresholds, links, labels, shares = zip(*trees, strict=True)
-        nodes, entries = (np.cumsum([0, *map(len, own[:-1])]) for own in (columns, labels))
-        moved = tuple(
-            own + np.where(column < 0, entry, node).astype(np.int32)[:, None]
-            for own, column, node, entry in zip(links, columns, nodes, entries, strict=True)
-        )
-        columns_to_shares = map(np.concatenate, (columns, thresholds, moved, labels, shares))
-        return cls(nodes, *columns_to_shares, n_classes=n_classes)
+        columns, thresholds, links, labels, shares = map(np.concatenate, zip(*trees, strict=True))
+        sizes = np.array([(len(tree[0]), len(tree[3])) for tree in trees])
+        starts = sizes.cumsum(axis=0) - sizes  # of each tree's nodes, and of its leaves' entries
+        own = starts.astype(np.int32).repeat(sizes[:, 0], axis=0)
+        links += np.where(columns < 0, own[:, 1], own[:, 0])[:, None]
+        return cls(starts[:, 0].copy(), columns, thresholds, links, labels, shares, n_classes)
 
     def __post_init__(self) -> None:
         arrays = (self.roots, self.columns, self.thresholds, self.links, self.labels, self.shares)
@@ -107,7 +105,8 @@ def _bags(
     """For each tree: its rows, their weights, a mark on the rows that it scores, and its seed."""
     rng, weights = generator(seed), data.weights
     units = np.arange(len(data)) if data.design.clusters is None else data.design.clusters
-    parts = [_offer(units, weights, rows) for rows, _ in folds or [(np.arange(len(data)), None)]]
+    sources = [rows for rows, _ in folds] if folds else [np.arange(len(data))]
+    parts = [_offer(units, weights, rows) for rows in sources]
     for number in range(n_trees):
         rows, own_units, offered = parts[number % len(parts)]
         size = int(np.ceil(len(offered) * min(MAX_ROWS_PER_TREE / len(rows), 1)))

@@ -61,13 +61,14 @@ class Logistic:
         return softmax_by_row(self.coefficients.T @ features.T + self.intercepts[:, None])
 
 
-def plain_probabilities(classifier: Any, X: Any) -> Floats | None:
-    """What `predict_proba` gives, if it is a plain logistic regression and X a plain matrix.
+def plain_output(classifier: Any, X: Any, kind: str) -> Floats | None:
+    """Its "probability" or "decision", if it is a plain logistic regression and X a plain matrix.
 
     scikit-learn's checks and its softmax take several times as long as the product.
     """
     if not (
-        type(classifier) is LogisticRegression
+        kind != "label"
+        and type(classifier) is LogisticRegression
         and classifier.solver != "liblinear"  # which fits each class against the rest
         and getattr(classifier, "multi_class", "auto") in ("auto", "deprecated")
         and not hasattr(classifier, "feature_names_in_")
@@ -80,6 +81,8 @@ def plain_probabilities(classifier: Any, X: Any) -> Floats | None:
         logits = classifier.coef_ @ X.T + np.reshape(classifier.intercept_, (-1, 1))
     if not np.isfinite(logits).all():
         return None
+    if kind == "decision":
+        return logits[0] if len(logits) == 1 else np.ascontiguousarray(logits.T)
     return softmax_by_row(logits if len(logits) > 1 else np.vstack([0 * logits, logits]))
 
 
@@ -122,7 +125,7 @@ def choose_penalty(data: Labelled, folds: list[Split]) -> tuple[float, Floats]:
 
 
 def _falls_short(gains: Floats, weights: Floats, is_final: bool) -> bool:
-    """Whether the mean gain is negative: by three standard errors, while folds remain to be fitted."""
+    """Whether the mean gain is negative: by three standard errors, while folds remain."""
     if not (is_final or np.count_nonzero(weights) >= TRIAL_ROWS):
         return False
     terms = weights * (gains - np.average(gains, weights=weights))

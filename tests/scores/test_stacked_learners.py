@@ -19,7 +19,7 @@ from pyquant.design.labelled import Labelled
 from pyquant.design.training import Reading
 from pyquant.scores.calibration import Stack
 from pyquant.scores.forest import Forest, grow_forest
-from pyquant.scores.linear import Logistic, choose_penalty, plain_probabilities
+from pyquant.scores.linear import Logistic, choose_penalty, plain_output
 from pyquant.scores.stored_forest import arrays_of
 from support.data import blobs
 
@@ -134,12 +134,14 @@ def test_the_linear_model_is_scikit_learns(present):
 
 @pytest.mark.parametrize("labels", [Y, Y > 0])
 @pytest.mark.parametrize("intercept", [True, False])
-def test_plain_probabilities_are_scikit_learns(labels, intercept):
+@pytest.mark.parametrize("kind", ["probability", "decision"])
+def test_plain_outputs_are_scikit_learns(labels, intercept, kind):
     model = LogisticRegression(fit_intercept=intercept).fit(X, labels)
     rows = np.vstack([NEW, 1e4 * NEW])
-    assert_allclose(plain_probabilities(model, rows), model.predict_proba(rows), atol=1e-11)
+    expected = model.predict_proba(rows) if kind == "probability" else model.decision_function(rows)
+    assert_allclose(plain_output(model, rows, kind), expected, atol=1e-11)
     for odd in (NEW[:, :2], np.where(NEW > 2, np.nan, NEW), sparse.csr_array(NEW)):
-        assert plain_probabilities(model, odd) is None  # scikit-learn then says what is wrong
+        assert plain_output(model, odd, kind) is None  # scikit-learn then says what is wrong
 
 
 def test_the_penalty_is_strong_for_noise_and_weak_for_a_faint_column():

@@ -111,7 +111,7 @@ class AutoScorer:
         """The features, unless the user's classifier accepts values that the encoder does not."""
         try:
             with mute_warnings():
-                return self.check and self.check.encoder.read(X)
+                return None if self.check is None else self.check.encoder.read(X)
         except ValueError as error:
             warn(f"The features could not be checked against label shift. {error}", DataWarning)
             return None

@@ -1,0 +1,3 @@
+from pyquant._typing import Array, Ints
+
+def checked_positions(samples: Ints, n_rows: int) -> Array | None: ...
