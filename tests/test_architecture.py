@@ -123,6 +123,11 @@ def test_every_kernel_has_a_stub():
             "cvxpy sklearn.tree pyquant.methods.direct",
         ),
         ("import pyquant; pyquant.list_methods()", "cvxpy dask matplotlib rpy2 statsmodels torch"),
+        (
+            "import pyquant as pq, sklearn.datasets as d; X, y = d.make_classification(300)\n"
+            "str(pq.Auto().fit(X, y).quantify(X + 0.1).summary())",
+            "cvxpy matplotlib polars sklearn.tree statsmodels",
+        ),
     ],
 )
 def test_heavy_libraries_load_only_when_used(code, absent):

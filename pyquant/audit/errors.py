@@ -139,8 +139,9 @@ class ShareErrors:
             return of_labels
         scale = seen.sum() / of_labels.sum()
         part = FEW_LABELS / np.maximum(self.units, FEW_LABELS)[:, None]
-        own = audit.label_sums(self._deviations**2, stakes)
-        missed = np.maximum(scale * (of_all - of_labels), part * (scale * of_all - own))
+        missed = np.maximum(
+            scale * (of_all - of_labels), part * (scale * of_all - self._independent)
+        )
         return np.maximum(missed, 0) * self._clustering * (self.units[:, None] > 1)
 
     @cached_property
@@ -153,12 +154,17 @@ class ShareErrors:
         return ends & ~self.unlabelled[:, None]
 
     @cached_property
+    def _independent(self) -> Floats:
+        """The variances that the labels would give if each were drawn by itself."""
+        return self.audit.label_sums(self._deviations**2, self.audit.draw_design.squared_weights)
+
+    @cached_property
     def _clustering(self) -> Floats:
         """The design effect of labelling whole clusters, over all groups and classes."""
         audit = self.audit
         if audit.draw.clusters is None:
             return np.ones((len(self.units), 1))
-        independent = audit.label_sums(self._deviations**2, audit.draw_design.squared_weights)
+        independent = self._independent
         found = self.of_draw.diagonal().reshape(independent.shape).sum(axis=1)
         effects = np.maximum(found / np.maximum(independent.sum(axis=1), TINY), 1)
         # With no error seen, or only one cluster, nothing shows that its rows differ at all.

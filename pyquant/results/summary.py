@@ -5,6 +5,7 @@ import re
 import textwrap
 import unicodedata
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import pandas as pd
@@ -102,12 +103,10 @@ class Summary:
             space = " " * (widths[column] - _columns_taken(cell))
             return cell + space if column < self.n_labels else space + cell
 
-        table = self._table(
-            [[padded(column, cell) for column, cell in enumerate(row)] for row in rows]
-        )
+        header, *body = (GAP.join(starmap(padded, enumerate(row))).rstrip() for row in rows)
+        width = sum(widths) + len(GAP) * (len(widths) - 1)
         notes = [textwrap.fill(note, WIDTH, subsequent_indent="  ") for note in notes]
-        lines = table.as_text(colwidths=0, colsep=GAP).splitlines()
-        return "\n".join([title, *map(str.rstrip, lines), *notes])
+        return "\n".join([title, "=" * width, header, "-" * width, *body, "-" * width, *notes])
 
     def as_html(self) -> str:
         table = self._table([list(map(html.escape, row)) for row in self._rows()])

@@ -46,3 +46,10 @@ def test_text_stays_aligned_and_obeys_no_control_character():
         "e\u0301           0.5000",
         r"\x1b[2J     0.5000",
     ]
+
+
+def test_the_rules_are_as_long_as_the_table_looks():
+    lines = summary_of("肺炎肺炎肺炎").as_text().split("\n")
+    assert [lines[1], lines[3], lines[5]] == [
+        mark * len("123456789012   estimate") for mark in "=--"
+    ]
