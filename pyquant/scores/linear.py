@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise, repeat, starmap
+from itertools import repeat, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -22,8 +22,6 @@ from pyquant.scores.splits import Split
 
 INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 LEAST_GAIN = 1e-3  # in mean log-likelihood, for a weaker penalty to be worth taking
-TRIAL_FOLDS = 2  # after which a penalty that is plainly worse is given up, for it is the slowest
-TRIAL_ROWS = 200  # that they must score for a standard error to be trusted
 SMALL_FIT = 500_000  # cells × classes; the time of a smaller fit goes to Python
 MODEST = 1e3  # features that single precision can fit
 ABSENT = -30.0  # the intercept of a class that a fold lacks
@@ -88,7 +86,7 @@ def plain_output(classifier: Any, X: Any, kind: str) -> Floats | None:
 
 def choose_penalty(data: Labelled, folds: list[Split]) -> tuple[float, Floats]:
     """Weaken the penalty while the held-out likelihood rises. Also returns those probabilities."""
-    solvers, weights = [_solver(data.X) for _ in folds], data.weights
+    solvers, scored = [_solver(data.X) for _ in folds], np.concatenate([rows for _, rows in folds])
     work = data.X.size * data.n_classes if data.X.size * data.n_classes > SMALL_FIT else 0
     threads = min(len(folds), thread_count(None, len(folds) * work))
     fitting = data
@@ -100,36 +98,19 @@ def choose_penalty(data: Labelled, folds: list[Split]) -> tuple[float, Floats]:
         model = Logistic._learn(fitting, fold[0], inverse_penalty, solver)
         return model.probabilities(data.X[fold[1]])
 
-    def logs(held_out: Floats, rows: Ints) -> Floats:
-        return np.log(held_out[rows, data.labels[rows]] + 1e-6)
-
-    best = None
+    best_fit, best = -np.inf, (INVERSE_PENALTIES[0], np.zeros((0, 0)))
     with _fitting(), Parallel(threads, require="sharedmem") as parallel:
         for inverse_penalty in progress(INVERSE_PENALTIES, "Penalties"):
+            jobs = zip(folds, repeat(inverse_penalty), solvers)
             held_out = np.zeros((len(data), data.n_classes))
+            held_out[scored] = np.concatenate(parallel(starmap(delayed(score), jobs)))
+            logs = np.log(held_out[scored, data.labels[scored]] + 1e-6)
+            fit = np.average(logs, weights=data.weights[scored])
             # A penalty can be so strong that a tenth of it still changes next to nothing.
-            needed = LEAST_GAIN if inverse_penalty > 1 else -LEAST_GAIN
-            for start, end in pairwise(sorted({0, min(TRIAL_FOLDS, len(folds)), len(folds)})):
-                jobs = zip(folds[start:end], repeat(inverse_penalty), solvers[start:end])
-                found = parallel(starmap(delayed(score), jobs))
-                for (_, rows), own in zip(folds[start:end], found, strict=True):
-                    held_out[rows] = own
-                if best is not None:
-                    rows = np.concatenate([rows for _, rows in folds[:end]])
-                    gains = logs(held_out, rows) - logs(best[1], rows)
-                    if _falls_short(gains - needed, weights[rows], is_final=end == len(folds)):
-                        return best
-            best = inverse_penalty, held_out
-    assert best is not None
+            if fit < best_fit + (LEAST_GAIN if inverse_penalty > 1 else -LEAST_GAIN):
+                break
+            best_fit, best = fit, (inverse_penalty, held_out)
     return best
-
-
-def _falls_short(gains: Floats, weights: Floats, is_final: bool) -> bool:
-    """Whether the mean gain is negative: by three standard errors, while folds remain."""
-    if not (is_final or np.count_nonzero(weights) >= TRIAL_ROWS):
-        return False
-    terms = weights * (gains - np.average(gains, weights=weights))
-    return bool(weights @ gains < (0 if is_final else -3 * np.linalg.norm(terms)))
 
 
 def set_inverse_penalty(model: LogisticRegression, value: float) -> None:

@@ -90,20 +90,6 @@ def test_rows_without_weight_teach_no_tree():
     assert_array_equal(forest.thresholds, grow_forest(kept, 30, None, 0, None)[0].thresholds)
 
 
-def test_a_hopeless_penalty_is_given_up_with_the_same_choice(monkeypatch):
-    rng = np.random.default_rng(0)
-    data = Labelled.build(rng.normal(size=(1000, 200)), rng.integers(3, size=1000))
-    folds, fits, fit = list(KFold(5).split(data.X)), [], LogisticRegression.fit
-    monkeypatch.setattr(LogisticRegression, "fit", lambda *given: fits.append(fit(*given)))
-    early = choose_penalty(data, folds)
-    assert len(fits) == 5 + 2
-    monkeypatch.setattr("pyquant.scores.linear.TRIAL_FOLDS", 5)
-    late = choose_penalty(data, folds)
-    assert len(fits) == 7 + 10
-    assert early[0] == late[0] == 0.01
-    assert_array_equal(early[1], late[1])
-
-
 def test_threads_do_not_change_the_learners(monkeypatch):
     monkeypatch.setattr("pyquant._threads.WORK_PER_THREAD", 100)
     monkeypatch.setattr("pyquant.scores.forest.FEW_ROWS", 0)
