@@ -8,6 +8,7 @@ import numpy as np
 from pyquant._typing import Floats
 
 LARGEST_R_HAT = 1.05
+STUCK_R_HAT = 3.0
 LEAST_EFFECTIVE_DRAWS = 200
 
 
@@ -43,6 +44,11 @@ class Mixing:
     def is_good(self) -> bool:
         enough = self.effective_draws.min() >= LEAST_EFFECTIVE_DRAWS
         return bool(enough and self.r_hat.max() <= LARGEST_R_HAT)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether chains lie in different modes, which longer runs would not join."""
+        return bool(self.r_hat.max() > STUCK_R_HAT)
 
     def __str__(self) -> str:
         return (

@@ -16,15 +16,15 @@ from pyquant._typing import Array, Floats
 from pyquant.data.checks import check_count, check_number
 from pyquant.data.labels import class_vector
 from pyquant.design.samples import Samples
-from pyquant.errors import ConvergenceWarning, warn
-from pyquant.inference.chains import Mixing
+from pyquant.errors import ConvergenceWarning, SolverError, warn
+from pyquant.inference.chains import LEAST_EFFECTIVE_DRAWS, Mixing
 from pyquant.matching.problems import solve_likelihood
 
 MAX_SAMPLED_CLASSES = 200  # a sweep costs classes³
 MAX_DRAWS = 1_000_000
 MAX_COUNT = 1e12  # past this, rounding disturbs the sampler
 LEAST_PRIOR = 0.01  # below this, much of a Dirichlet's mass is too small for a float
-THINNINGS = (1, 5)  # chains that mix poorly go on for five times as long
+THINNINGS = (1, 5, 25, 125)  # chains that mix poorly go on for five times as long, and again
 CELLS_PER_CALL = 500_000  # bounds memory, and the time until Ctrl-C is noticed
 
 
@@ -59,6 +59,15 @@ class Sampler:
         chains = check_count("chains", chains, 2, 64)
         draws = check_count("draws", draws, 20, MAX_DRAWS // chains)
         return cls(draws, check_count("warmup", warmup, 0, MAX_DRAWS), chains, seed, n_jobs)
+
+    @property
+    def is_long(self) -> bool:
+        """Fewer draws could hardly count as mixed, however far apart they were."""
+        return self.chains * self.draws >= 2 * LEAST_EFFECTIVE_DRAWS
+
+    @property
+    def thinnings(self) -> tuple[int, ...]:
+        return THINNINGS if self.is_long else THINNINGS[:2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +107,12 @@ class ConfusionModel:
         # Rounded, so that the same rows give the same chains however their weights were summed.
         arrays = (self.confusion.round(6), self.prior, counts.round(6))
         found = _sample(*(tuple(a.ravel().tolist()) for a in arrays), self.sampler, estimand)
+        if found.mixing.is_stuck and self.sampler.is_long:
+            raise SolverError(
+                f"The chains stay in different modes ({found.mixing}), so there is no one answer. "
+                "That happens when the counts are far from every mixture of the labelled rows' "
+                "error rates, which then do not hold in this target. Label some of its rows."
+            )
         if not found.mixing.is_good:
             warn(
                 f"The chains have not mixed ({found.mixing}), so the estimates and intervals are "
@@ -119,9 +134,9 @@ def _sample(
         np.reshape(confusion, (len(prior), -1)), np.array(prior), np.array(counts), sampler
     )
     chains.draw(sampler.warmup, 1, "population")
-    for thin in THINNINGS:
+    for thin in sampler.thinnings:
         shares, rates = chains.draw(sampler.draws, thin, estimand)
-        if (mixing := Mixing.of(shares)).is_good:
+        if (mixing := Mixing.of(shares)).is_good or (thin > 1 and mixing.is_stuck):
             break
     shares.flags.writeable = rates.flags.writeable = False
     return Posterior(shares.reshape(-1, len(prior)), rates, mixing)

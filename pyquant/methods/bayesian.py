@@ -33,8 +33,9 @@ class BayesianCC(ClassifierQuantifier):
     Intervals are the shortest posterior ones, and can end at 0 or 1.
 
     A compiled slice sampler also moves p and M together at a fixed q, so it mixes however large
-    the target is. Chains that mix poorly run five times longer, and then raise a
-    `ConvergenceWarning`. Weighted or clustered rows count as their effective number.
+    the target is. Chains that mix poorly run up to 125 times longer, which can take minutes, and
+    then raise a `ConvergenceWarning`; chains that stay in different modes raise a `SolverError`.
+    Weighted or clustered rows count as their effective number.
 
     Parameters
     ----------

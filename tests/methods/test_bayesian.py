@@ -74,6 +74,26 @@ def test_mixes_with_34_classes_and_a_million_rows():
     assert "4 chains of 1,000 draws" in str(result.summary())
 
 
+def counts_unlike_any_mixture(k, labelled, size):
+    rng = np.random.default_rng(0)
+    rates = 0.3 * np.eye(k) + 0.7 * rng.dirichlet(np.full(k, 0.2), k)
+    confusion = rng.multinomial(np.full(k, labelled), rates) + np.eye(k, dtype=int)
+    return confusion, rng.multinomial(size, rng.dirichlet(np.full(k, 0.3)))
+
+
+@pytest.mark.filterwarnings("error::pyquant.ConvergenceWarning")
+def test_slow_chains_go_on_until_they_mix():
+    confusion, counts = counts_unlike_any_mixture(10, 100, 6000)
+    short, long = (quantify(fitted(confusion, draws=draws), counts) for draws in (150, 1000))
+    assert (abs(short.params - long.params) < 0.3 * long.bse).all()
+
+
+def test_chains_in_different_modes_give_no_estimate():
+    confusion, counts = counts_unlike_any_mixture(8, 10, 100_000)
+    with pytest.raises(pq.SolverError, match="different modes"):
+        quantify(fitted(confusion, draws=150), counts)
+
+
 def test_short_chains_are_reported():
     with pytest.warns(pq.ConvergenceWarning, match="R-hat"):
         quantify(fitted(BINARY, draws=20, chains=2), [60, 40])
