@@ -126,7 +126,7 @@ def test_every_kernel_has_a_stub():
         (
             "import pyquant as pq, sklearn.datasets as d; X, y = d.make_classification(300)\n"
             "str(pq.Auto().fit(X, y).quantify(X + 0.1).summary())",
-            "cvxpy matplotlib polars sklearn.tree statsmodels",
+            "cvxpy matplotlib polars statsmodels",
         ),
     ],
 )

@@ -1,7 +1,7 @@
-"""One tree of a random forest, split by Gini impurity (Breiman 2001).
+"""One tree of a random forest on sparse columns, split by Gini impurity (Breiman 2001).
 
-Words, symptoms and categories give columns that mostly hold one value. So only the rows that differ
-from a column's common value are sorted and swept, and the others are known by subtraction.
+Only the rows that differ from a column's common value, as a rule zero, are sorted and swept; the
+others are known by subtraction. On words this is several times as fast as scikit-learn's search.
 """
 
 import numpy as np
@@ -47,7 +47,7 @@ cdef class Grower:
     cdef Py_ssize_t height, classes, tried, max_depth
     cdef double least_weight
     cdef uint64_t state
-    # The features, column by column. Dense ones have no `starts`.
+    # The features, column by column.
     cdef const float* values
     cdef const int32_t* value_rows
     cdef const int64_t* starts
@@ -74,15 +74,7 @@ cdef class Grower:
         self.room = np.empty((2, self.height + 1), np.uint64)
         self.entries, self.spare = <Entry*> &self.room[0, 0], <Entry*> &self.room[1, 0]
 
-    def dense_tree(self, const float[:, ::1] columns):
-        """From the features' transpose."""
-        if columns.shape[1] != self.height:
-            raise ValueError(f"There are {columns.shape[1]} rows for {self.height} labels.")
-        self.width, self.starts = columns.shape[0], NULL
-        self.values = &columns[0, 0] if self.width else NULL
-        return self.tree()
-
-    def sparse_tree(self, const float[::1] values, const int32_t[::1] rows, const int64_t[::1] starts):
+    def grow(self, const float[::1] values, const int32_t[::1] rows, const int64_t[::1] starts):
         """From the three arrays of a CSC matrix, with each column's rows rising."""
         if not rises_within(starts, min(values.shape[0], rows.shape[0])):
             raise ValueError("The sparse matrix is malformed: its indptr falls, or passes its entries.")
@@ -166,23 +158,10 @@ cdef class Grower:
     cdef Py_ssize_t collect(self, const Node* node, Py_ssize_t column, uint32_t* common) noexcept nogil:
         """Lists in `entries` the node's rows whose key in the column is not `common`, and counts them.
 
-        That is the first row's key, unless a sparse column leaves some of the rows out as zeros.
+        That is zero's key, or the first row's if the column stores them all.
         """
         cdef Py_ssize_t i, n = 0, size = node.end - node.start
         cdef Entry* entries = self.entries
-        cdef const uint32_t* rows = &self.rows[node.start]
-        cdef const float* values
-        cdef float first
-        if self.starts == NULL:
-            values = self.values + column * self.height
-            first = values[rows[0]]
-            for i in range(size):
-                entries[n].row = rows[i]
-                n += values[rows[i]] != first
-            for i in range(n):
-                entries[i].key = ordered(values[entries[i].row])
-            common[0] = ordered(first)
-            return n
         cdef Py_ssize_t stored = self.stored_entries(node, column)
         common[0] = entries[0].key if stored == size else ordered(0)
         for i in range(stored):
@@ -191,7 +170,7 @@ cdef class Grower:
         return n
 
     cdef Py_ssize_t stored_entries(self, const Node* node, Py_ssize_t column) noexcept nogil:
-        """Lists in `entries` the node's rows that a sparse column stores, and counts them."""
+        """Lists in `entries` the node's rows that the column stores, and counts them."""
         cdef Py_ssize_t i, at, half, left, n = 0, size = node.end - node.start
         cdef Py_ssize_t count = min(self.starts[column + 1] - self.starts[column], self.height)
         cdef const int32_t* rows = self.value_rows + self.starts[column]
@@ -236,10 +215,7 @@ cdef class Grower:
                 continue
             rest = node.weight - weight
             purity = squares / weight + (node.squares - 2 * shared + squares) / rest
-            if not (purity >= best.purity and min(weight, rest) >= self.least_weight):
-                continue
-            # Of a column's equal splits the lowest stays, whichever value was taken as common.
-            if purity > best.purity or column == best.column and min(key, following) < best.low:
+            if purity > best.purity and min(weight, rest) >= self.least_weight:
                 best[0] = Split(purity, column, min(key, following), max(key, following))
         if n > self.classes:
             memset(side, 0, self.classes * sizeof(double))

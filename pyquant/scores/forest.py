@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
+from sklearn import config_context
 
 from pyquant._ext.forests import Trees
 from pyquant._ext.growing import Grower
@@ -79,6 +80,27 @@ class Forest:
         return self._trees.sparse_votes(rows.data, columns, starts, rows.shape[1], threads, voters)
 
 
+def arrays_of(fitted: Any) -> Tree:
+    """From a scikit-learn tree that was fitted on class codes."""
+    tree = fitted.tree_
+    leaf = tree.children_left < 0
+    values = tree.value[leaf, 0]
+    leaves, present = np.nonzero(values)
+    ends = np.searchsorted(leaves, np.arange(len(values) + 1))
+    links = np.column_stack([tree.children_left, tree.children_right])
+    links[leaf] = np.column_stack([ends[:-1], ends[1:]])
+    # Rows are compared in single precision, so rounding down keeps each on its side.
+    nearest = tree.threshold.astype(np.float32)
+    below = np.nextafter(nearest, np.float32(-np.inf))
+    return (
+        np.where(leaf, -1, tree.feature).astype(np.int32),
+        np.where(nearest > tree.threshold, below, nearest),
+        links.astype(np.int32),
+        fitted.classes_[present].astype(np.int32),
+        (values[leaves, present] / values.sum(axis=1)[leaves]).astype(np.float32),
+    )
+
+
 def grow_forest(
     data: Labelled, n_trees: int, folds: list[Split] | None, seed: int, n_jobs: int | None
 ) -> tuple[Forest, Floats]:
@@ -103,7 +125,7 @@ def _bags(
     data: Labelled, n_trees: int, folds: list[Split] | None, seed: int
 ) -> Iterator[tuple[Ints, Floats, Array, int]]:
     """For each tree: its rows, their weights, a mark on the rows that it scores, and its seed."""
-    rng, weights = generator(seed), data.weights
+    rng, weights = generator(seed), data.design.weights
     units = np.arange(len(data)) if data.design.clusters is None else data.design.clusters
     sources = [rows for rows, _ in folds] if folds else [np.arange(len(data))]
     parts = [_offer(units, weights, rows) for rows in sources]
@@ -131,28 +153,26 @@ def _offer(units: Ints, weights: Floats, rows: Ints) -> tuple[Ints, Ints, Ints]:
 def _grow(
     features: Matrix, data: Labelled, rows: Ints, weights: Floats, scored: Array, seed: int
 ) -> tuple[Tree, Array]:
-    grower = Grower(
-        data.labels[rows],
-        weights / weights.sum(),
-        data.n_classes,
-        tried=int(np.sqrt(data.X.shape[1])),
-        max_depth=MAX_DEPTH,
-        least_weight=0.1 / len(rows),  # no leaf for rows that weigh next to nothing
-        seed=seed,
+    least = 0.1 / len(rows)  # no leaf for rows that weigh next to nothing
+    own, labels, bits = features[rows], data.labels[rows], np.packbits(scored, bitorder="little")
+    if sparse.issparse(own):
+        own, tried = own.tocsc(), int(np.sqrt(own.shape[1]))
+        parts = weights / weights.sum()
+        grower = Grower(labels, parts, data.n_classes, tried, MAX_DEPTH, least, seed)
+        return grower.grow(own.data, own.indices.astype(np.int32), own.indptr.astype(int)), bits
+    from sklearn.tree import DecisionTreeClassifier  # which a saved model does not need
+
+    tree = DecisionTreeClassifier(
+        max_features="sqrt", max_depth=MAX_DEPTH, min_weight_fraction_leaf=least, random_state=seed
     )
-    if sparse.issparse(features):
-        own = features[rows].tocsc()
-        tree = grower.sparse_tree(own.data, own.indices.astype(np.int32), own.indptr.astype(int))
-    else:
-        tree = grower.dense_tree(features.take(rows, axis=1))
-    return tree, np.packbits(scored, bitorder="little")
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        return arrays_of(tree.fit(own, labels, weights, check_input=False)), bits
 
 
 def _single_precision(features: Matrix) -> Matrix:
-    """A dense matrix comes back transposed, since a split reads one column."""
     limit = np.finfo(np.float32).max
     if not sparse.issparse(features):
-        return np.ascontiguousarray(np.clip(features, -limit, limit).T, dtype=np.float32)
+        return np.ascontiguousarray(np.clip(features, -limit, limit), dtype=np.float32)
     single = sparse.csr_array(features, dtype=float, copy=True)
     single.sum_duplicates()
     np.clip(single.data, -limit, limit, out=single.data)

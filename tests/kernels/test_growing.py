@@ -1,4 +1,4 @@
-"""The trees of the forest, against scikit-learn's and a search of every split."""
+"""Trees on sparse columns, against scikit-learn's and a search of every split."""
 
 import numpy as np
 import pytest
@@ -12,14 +12,11 @@ from pyquant.scores.forest import Forest
 CLASSES = 4
 
 
-def grown(X, y, weights=None, *, form="dense", tried=None, depth=48, least=1e-9, seed=0):
+def grown(X, y, weights=None, *, tried=None, depth=48, least=1e-9, seed=0):
     weights = np.ones(len(y)) if weights is None else weights
     grower = Grower(y, weights, CLASSES, tried or X.shape[1], depth, least, seed)
-    X = X.astype(np.float32)
-    if form == "dense":
-        return grower.dense_tree(np.ascontiguousarray(X.T))
-    X = sparse.csc_array(X)
-    return grower.sparse_tree(X.data, X.indices.astype(np.int32), X.indptr.astype(np.int64))
+    X = sparse.csc_array(X.astype(np.float32))
+    return grower.grow(X.data, X.indices.astype(np.int32), X.indptr.astype(np.int64))
 
 
 def predictions(tree, X):
@@ -43,12 +40,11 @@ def impurity(y, weights):
     return totals.sum() - totals @ totals / totals.sum()
 
 
-@pytest.mark.parametrize("form", ["dense", "sparse"])
 @pytest.mark.parametrize("seed", range(5))
-def test_with_every_column_tried_it_is_scikit_learns_tree(form, seed):
+def test_with_every_column_tried_it_is_scikit_learns_tree(seed):
     X, y, weights = mixed_columns(seed, 3000)
     expected = DecisionTreeClassifier(max_depth=4).fit(X, y, weights).predict_proba(X)
-    assert_allclose(predictions(grown(X, y, weights, form=form, depth=4), X), expected, atol=1e-6)
+    assert_allclose(predictions(grown(X, y, weights, depth=4), X), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("n", [5, 24, 25, 127, 400])
@@ -68,12 +64,9 @@ def test_the_root_takes_the_best_split_that_leaves_enough_weight(n, seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_sparse_and_dense_columns_give_one_tree(seed):
+def test_a_whole_tree_gives_back_its_labels(seed):
     X, y, _ = mixed_columns(seed, 2000)
-    dense, other = (grown(X, y, form=form, tried=2, seed=seed) for form in ("dense", "sparse"))
-    for own, same in zip(dense, other, strict=True):
-        assert_array_equal(own, same)
-    assert_array_equal(predictions(dense, X), np.eye(CLASSES)[y])
+    assert_array_equal(predictions(grown(X, y, tried=2, seed=seed), X), np.eye(CLASSES)[y])
 
 
 def test_each_column_that_varies_is_as_likely_to_be_tried():
@@ -91,17 +84,14 @@ def test_neighbouring_and_extreme_values_are_parted():
     assert_array_equal(predictions(grown(X, y), X).argmax(axis=1), y)
 
 
-@pytest.mark.parametrize("form", ["dense", "sparse"])
-def test_rows_that_cannot_be_told_apart_share_a_leaf(form):
+def test_rows_that_cannot_be_told_apart_share_a_leaf():
     X = np.array([[0.0], [-0.0], [0.0]])
-    tree = grown(X, np.array([0, 2, 2]), np.array([2.0, 1, 5]), form=form)
+    tree = grown(X, np.array([0, 2, 2]), np.array([2.0, 1, 5]))
     assert_allclose(predictions(tree, X[:1]), [[0.25, 0, 0.75, 0]])
 
 
 def test_arrays_that_do_not_fit_together_are_refused():
     with pytest.raises(ValueError, match="one of 4 classes"):
         grown(np.ones((2, 1)), np.array([0, 4]))
-    with pytest.raises(ValueError, match="3 rows for 2 labels"):
-        grown(np.ones((3, 1)), np.arange(2))
     with pytest.raises(ValueError, match="malformed"):
-        grown(np.ones((3, 1)), np.arange(2), form="sparse")
+        grown(np.ones((3, 1)), np.arange(2))

@@ -18,9 +18,8 @@ from pyquant._threads import limited_to
 from pyquant.design.labelled import Labelled
 from pyquant.design.training import Reading
 from pyquant.scores.calibration import Stack
-from pyquant.scores.forest import Forest, grow_forest
+from pyquant.scores.forest import Forest, arrays_of, grow_forest
 from pyquant.scores.linear import Logistic, choose_penalty, plain_output
-from pyquant.scores.stored_forest import arrays_of
 from support.data import blobs
 
 X, Y = blobs(1, 300, [0.4, 0.3, 0.3])
@@ -60,13 +59,14 @@ def test_deep_trees_on_many_blocks_of_rows_and_threads(form):
     assert_allclose(alone, np.mean([t.predict_proba(rows) for t in trees], axis=0), atol=1e-6)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("apart", ["clusters", "folds"])
-def test_no_tree_scores_a_row_whose_twin_it_saw(apart):
+def test_no_tree_scores_a_row_whose_twin_it_saw(apart, form):
     rng = np.random.default_rng(0)
     rows, labels = rng.normal(size=(150, 3)).repeat(2, axis=0), rng.integers(2, size=150).repeat(2)
     clusters = np.arange(300) // 2 if apart == "clusters" else None
     folds = list(KFold(3).split(rows)) if apart == "folds" else None
-    data = Labelled.build(rows, labels, Reading(by_position=True), clusters=clusters)
+    data = Labelled.build(form(rows), labels, Reading(by_position=True), clusters=clusters)
     votes = grow_forest(data, 30, folds, 0, None)[1]
     assert (votes.argmax(axis=1) == labels).mean() < 0.65
 
