@@ -127,8 +127,8 @@ def _bags(
     """For each tree: its rows, their weights, a mark on the rows that it scores, and its seed."""
     rng, weights = generator(seed), data.design.weights
     units = np.arange(len(data)) if data.design.clusters is None else data.design.clusters
-    sources = [rows for rows, _ in folds] if folds else [np.arange(len(data))]
-    parts = [_offer(units, weights, rows) for rows in sources]
+    sources = [np.unique(rows) for rows, _ in folds] if folds else [np.arange(len(data))]
+    parts = [(rows, units[rows], np.unique(units[rows])) for rows in sources]
     for number in range(n_trees):
         rows, own_units, offered = parts[number % len(parts)]
         size = int(np.ceil(len(offered) * min(MAX_ROWS_PER_TREE / len(rows), 1)))
@@ -140,14 +140,6 @@ def _bags(
         else:
             scored = counts[units] == 0
         yield drawn, counts[units[drawn]] * weights[drawn], scored, int(rng.integers(2**31))
-
-
-def _offer(units: Ints, weights: Floats, rows: Ints) -> tuple[Ints, Ints, Ints]:
-    """Those of the rows that have weight, their units, and each of these once."""
-    rows = np.unique(rows[weights[rows] > 0])
-    if not len(rows):
-        raise ValueError("No training row of a fold has a weight above zero.")
-    return rows, units[rows], np.unique(units[rows])
 
 
 def _grow(

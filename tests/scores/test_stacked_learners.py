@@ -82,14 +82,6 @@ def test_only_the_marked_trees_vote(form, monkeypatch):
     assert_allclose(forest.votes(form(rows), voters), expected, atol=1e-6)
 
 
-def test_rows_without_weight_teach_no_tree():
-    wrong = np.arange(300) % 3 == 0
-    data = Labelled.build(X, np.where(wrong, (Y + 1) % 3, Y), sample_weight=1.0 - wrong)
-    forest = grow_forest(data, 30, None, 0, None)[0]
-    kept = Labelled.build(X[~wrong], Y[~wrong])
-    assert_array_equal(forest.thresholds, grow_forest(kept, 30, None, 0, None)[0].thresholds)
-
-
 def test_threads_do_not_change_the_learners(monkeypatch):
     monkeypatch.setattr("pyquant._threads.WORK_PER_THREAD", 100)
     monkeypatch.setattr("pyquant.scores.forest.FEW_ROWS", 0)
