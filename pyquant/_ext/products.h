@@ -10,13 +10,13 @@
 CLONED static void gather_columns(double *__restrict out, ptrdiff_t stride, const double *values,
                                   const int32_t *rows, ptrdiff_t n, ptrdiff_t k) {
     ptrdiff_t i = 0;
-#if defined(__clang__) || __GNUC__ >= 12
+#ifdef MIXED
     typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
     for (; k == 2 && i + 2 <= n; i += 2) {
         const pair a = *(pair *)(values + 2 * (ptrdiff_t)rows[i]);
         const pair b = *(pair *)(values + 2 * (ptrdiff_t)rows[i + 1]);
-        *(pair *)(out + i) = __builtin_shufflevector(a, b, 0, 2);
-        *(pair *)(out + stride + i) = __builtin_shufflevector(a, b, 1, 3);
+        *(pair *)(out + i) = MIXED(a, b, 0, 2);
+        *(pair *)(out + stride + i) = MIXED(a, b, 1, 3);
     }
 #endif
     for (; i + 4 <= n; i += 4) {

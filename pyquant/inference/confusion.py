@@ -65,9 +65,9 @@ class Sampler:
         """Fewer draws could hardly count as mixed, however far apart they were."""
         return self.chains * self.draws >= 2 * LEAST_EFFECTIVE_DRAWS
 
-    @property
-    def thinnings(self) -> tuple[int, ...]:
-        return THINNINGS if self.is_long else THINNINGS[:2]
+    def may_stop(self, mixing: Mixing, thin: int) -> bool:
+        """Whether the chains have mixed, or were lengthened and cannot gain from more."""
+        return mixing.is_good or (thin > 1 and (mixing.is_stuck or not self.is_long))
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,9 +134,9 @@ def _sample(
         np.reshape(confusion, (len(prior), -1)), np.array(prior), np.array(counts), sampler
     )
     chains.draw(sampler.warmup, 1, "population")
-    for thin in sampler.thinnings:
+    for thin in THINNINGS:
         shares, rates = chains.draw(sampler.draws, thin, estimand)
-        if (mixing := Mixing.of(shares)).is_good or (thin > 1 and mixing.is_stuck):
+        if sampler.may_stop(mixing := Mixing.of(shares), thin):
             break
     shares.flags.writeable = rates.flags.writeable = False
     return Posterior(shares.reshape(-1, len(prior)), rates, mixing)

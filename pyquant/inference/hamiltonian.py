@@ -10,7 +10,7 @@ from scipy.linalg import helmert
 from pyquant._typing import Array, Floats
 from pyquant.design.samples import Samples
 from pyquant.inference.chains import Mixing
-from pyquant.inference.confusion import Sampler
+from pyquant.inference.confusion import THINNINGS, Sampler
 from pyquant.matching.problems import solve_likelihood
 
 ROWS_AT_ONCE = 8192
@@ -43,11 +43,11 @@ def draw_shares(densities: Floats, weights: Floats, prior: Floats, sampler: Samp
         elif accepted > ACCEPTANCE + 0.1:
             step = min(step * 1.1, LONGEST_STEP)
     draws = np.empty((*shape, len(prior)))
-    for thin in sampler.thinnings:
+    for thin in THINNINGS:
         for number in range(sampler.draws * thin):
             advance()
             draws[:, number // thin] = shares / shares.sum(axis=1, keepdims=True)
-        if (mixing := Mixing.of(draws)).is_good or (thin > 1 and mixing.is_stuck):
+        if sampler.may_stop(Mixing.of(draws), thin):
             break
     return draws
 
